@@ -1,0 +1,26 @@
+"""The `tonttu` command: parse, call, show.
+
+Commands import what they need when they run, so that `tonttu --help` stays quick.
+"""
+
+import sys
+
+import typer
+
+from tonttu.core import TonttuError
+
+app = typer.Typer(
+    help="Learn a home's lighting from its history, and see what that would save.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    """Run the command line. Bad input ends it with one line on standard error."""
+    try:
+        app(prog_name="tonttu")
+    except TonttuError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,19 @@
+"""What every engine shares: errors, text files, limits and the timer queue."""
+
+from tonttu.core.errors import InputError, LimitError, ModelError, Place, TonttuError, did_you_mean
+from tonttu.core.limits import Limit
+from tonttu.core.text import read_text, write_files
+from tonttu.core.timers import TimerQueue
+
+__all__ = [
+    "InputError",
+    "Limit",
+    "LimitError",
+    "ModelError",
+    "Place",
+    "TimerQueue",
+    "TonttuError",
+    "did_you_mean",
+    "read_text",
+    "write_files",
+]

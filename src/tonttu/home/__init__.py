@@ -1,0 +1,1 @@
+"""The home: its configuration, history, occupancy, lighting, simulator and replay."""
