@@ -1,0 +1,25 @@
+"""An event-driven agent: deciders side by side, arbitration by priority, a guard, and reasons."""
+
+from tonttu.agent.deciders import Hold, Reflex
+from tonttu.agent.guard import Check, Guard
+from tonttu.agent.loop import Agent, Context, Decider
+from tonttu.agent.messages import Cause, Command, Event, Reason, Step, Veto
+from tonttu.agent.sensors import Recently, Schedule
+
+__all__ = [
+    "Agent",
+    "Cause",
+    "Check",
+    "Command",
+    "Context",
+    "Decider",
+    "Event",
+    "Guard",
+    "Hold",
+    "Reason",
+    "Recently",
+    "Reflex",
+    "Schedule",
+    "Step",
+    "Veto",
+]

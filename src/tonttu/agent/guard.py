@@ -1,0 +1,59 @@
+"""Hard limits that every command passes, whichever decider wants it."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+
+from tonttu.agent.messages import Command, Veto
+from tonttu.core import InputError, did_you_mean
+
+Check = Callable[[Command, Mapping[str, Hashable]], Veto | None]
+"""A limit: given a command and the latest value of everything, it may return a veto."""
+
+
+class Guard:
+    """Lets through only listed outputs and values, at a bounded rate, that pass every check.
+
+    `allowed` maps each output to the values it may take, or to None for any value.
+    `rate` is (commands, seconds): no output gets more than that many in any such span.
+    A check that raises stops the command: a broken guard lets nothing through.
+    """
+
+    def __init__(
+        self,
+        allowed: Mapping[str, Collection[Hashable] | None],
+        *,
+        checks: Iterable[Check] = (),
+        rate: tuple[int, float] | None = None,
+    ) -> None:
+        if rate and not (rate[0] >= 1 and rate[1] > 0):
+            raise InputError(f"a rate is at least 1 command in a positive time, not {rate}")
+        self._allowed = dict(allowed)
+        self._checks = tuple(checks)
+        self._rate = rate
+        self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    def review(self, command: Command, readings: Mapping[str, Hashable]) -> Veto | None:
+        """Return the first veto, or None and count the command as sent."""
+        output = command.output
+        if output not in self._allowed:
+            hint = did_you_mean(output, self._allowed)
+            return Veto(command, f"{output!r} is not an output that may be commanded.{hint}")
+        values = self._allowed[output]
+        if values is not None and command.value not in values:
+            return Veto(command, f"{output!r} may not be set to {command.value!r}.")
+        for check in self._checks:
+            try:
+                veto = check(command, readings)
+            except Exception as error:
+                return Veto(command, f"A check failed with {error!r}, so nothing is sent.")
+            if veto:
+                return veto
+        if self._rate:
+            (most, span_s), sent = self._rate, self._sent[output]
+            if len(sent) == most:
+                if command.time < sent[0] + span_s:
+                    why = f"{output!r} has had {most} commands in {span_s:g} s."
+                    return Veto(command, why, retry_at=sent[0] + span_s)
+                sent.popleft()
+            sent.append(command.time)
+        return None

@@ -1,0 +1,60 @@
+"""What goes into an agent and what comes out."""
+
+from collections.abc import Hashable, Mapping
+from enum import IntEnum
+from types import MappingProxyType
+from typing import NamedTuple
+
+
+class Cause(IntEnum):
+    """Who or what changed something."""
+
+    UNKNOWN = 0
+    PERSON = 1
+    AUTOMATION = 2
+    AGENT = 3
+
+
+class Event(NamedTuple):
+    """The sensor or output `name` now has `value`."""
+
+    name: str
+    value: Hashable
+    cause: Cause = Cause.UNKNOWN
+
+
+class Reason(NamedTuple):
+    """Why a decider wants something: a plain sentence, and the numbers behind it."""
+
+    text: str
+    belief: Mapping[str, float] = MappingProxyType({})  # The probability of each named fact.
+    costs: Mapping[str, float] = MappingProxyType({})  # The expected cost of each choice.
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Command(NamedTuple):
+    """Set `output` to `value` at `time`."""
+
+    time: float
+    output: str
+    value: Hashable
+    reason: Reason
+    decider: str
+
+
+class Veto(NamedTuple):
+    """A command that the guard stopped. If still wanted, it is tried again at `retry_at`."""
+
+    command: Command
+    why: str
+    retry_at: float | None = None
+
+
+class Step(NamedTuple):
+    """An agent's answer to one event. `wake_at` is infinite when it waits for nothing."""
+
+    commands: list[Command]
+    vetoes: list[Veto]
+    wake_at: float
