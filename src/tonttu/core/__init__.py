@@ -1,5 +1,6 @@
 """What every engine shares: errors, text files, limits and the timer queue."""
 
+from tonttu.core.cells import csv_cell
 from tonttu.core.errors import InputError, LimitError, ModelError, Place, TonttuError, did_you_mean
 from tonttu.core.limits import Limit
 from tonttu.core.text import read_text, write_files
@@ -13,6 +14,7 @@ __all__ = [
     "Place",
     "TimerQueue",
     "TonttuError",
+    "csv_cell",
     "did_you_mean",
     "read_text",
     "write_files",

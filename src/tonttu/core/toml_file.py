@@ -1,0 +1,95 @@
+"""A TOML file that can say where each of its keys is, for error messages."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+from tonttu.core.errors import InputError, Place
+from tonttu.core.limits import Limit
+from tonttu.core.text import read_text
+
+TOML_SIZE = Limit("bytes", 2**18)
+TOML_LINE = Limit("dots and brackets on one line", 1000)
+
+_Keys = tuple[str | int, ...]
+_STRING = r""""{3}[\s\S]*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*\'"""
+_TOKEN = re.compile(rf"#.*|{_STRING}|[\w-]+|[\[\]{{}}\n]")
+_HINTS = {
+    "Invalid value": "; text needs straight quotes around it, and true and false are lower case",
+    "Cannot overwrite a value": "; this key is given twice",
+    "Expected ']' at the end": '; a name with spaces or accents needs quotes: [table."my name"]',
+}
+
+
+@dataclass(frozen=True)
+class TomlFile:
+    """A parsed TOML file. `tomllib` keeps no positions, so `place` finds them in the text."""
+
+    path: str | PathLike[str]
+    text: str
+    data: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> "TomlFile":
+        """Parse a file, or raise `InputError` with the place of its syntax error."""
+        text = read_text(path, limit=TOML_SIZE)
+        for number, line in enumerate(text.split("\n"), 1):
+            TOML_LINE.check(sum(map(line.count, ".[{")), Place(path, number))
+        try:
+            return cls(path, text, tomllib.loads(text))
+        except RecursionError:
+            raise InputError("is nested too deeply", Place(path)) from None
+        except ValueError as error:
+            fault, _, where = str(error).partition(" (at ")
+            position = [*map(int, re.findall(r"\d+", where))] or [text.rstrip().count("\n") + 1, 1]
+            hint = next((hint for start, hint in _HINTS.items() if fault.startswith(start)), "")
+            raise InputError(f"not valid TOML: {fault}{hint}", Place(path, *position)) from None
+
+    def place(self, keys: Sequence[str | int]) -> Place:
+        """Return where the key or list item at `keys` is, or else its nearest parent."""
+        parents = (tuple(keys[:depth]) for depth in range(len(keys), 0, -1))
+        offset = next((self._offsets[key] for key in parents if key in self._offsets), 0)
+        line = self.text.count("\n", 0, offset) + 1
+        return Place(self.path, line, offset - self.text.rfind("\n", 0, offset))
+
+    @cached_property
+    def _offsets(self) -> dict[_Keys, int]:
+        offsets: dict[_Keys, int] = {}
+        table: _Keys = ()
+        for source, words in _statements(self.text):
+            is_header = source.lstrip().startswith("[")
+            at, keys = 0, table
+            for keys, word in _walk(tomllib.loads(source), () if is_header else table):
+                found = (i for i in range(at, len(words)) if words[i][0].strip("\"'") == word)
+                if (index := next(found, None)) is None:
+                    break  # It is spelled with escapes, so its parent's place must do.
+                offsets.setdefault(keys, words[index].start())
+                at = index + 1
+            table = keys if is_header else table
+        return offsets
+
+
+def _statements(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:
+    """Yield each header or assignment of valid TOML, with its tokens."""
+    start = depth = 0
+    words: list[re.Match[str]] = []
+    for token in _TOKEN.finditer(text + "\n"):
+        words.append(token)
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "\n" and depth == 0:
+            yield text[start : token.end()], words
+            start, words = token.end(), []
+
+
+def _walk(value: Any, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
+    """Yield the keys and the strings in lists below `value`, in the order they are written."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield (*keys, key), key
+            yield from _walk(child, (*keys, key))
+    elif isinstance(value, list):
+        yield from (((*keys, i), item) for i, item in enumerate(value) if isinstance(item, str))

@@ -1,0 +1,27 @@
+"""One spelling for each state, whoever wrote it."""
+
+import re
+
+ON, OFF, UNAVAILABLE = "on", "off", "unavailable"
+BINARY_DOMAINS = ("binary_sensor.", "light.", "switch.", "input_boolean.")
+
+_WORDS = {
+    **dict.fromkeys(["on", "open", "true", "yes", "present", "detected"], ON),
+    **dict.fromkeys(["off", "close", "closed", "false", "no", "absent", "clear"], OFF),
+    **dict.fromkeys(
+        ["unavailable", "unknown", "", "none", "null", "nan", "n/a", "#n/a"], UNAVAILABLE
+    ),
+}
+_NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII)
+
+
+def normal_state(text: str) -> str:
+    """Return the one spelling of a state.
+
+    >>> [normal_state(text) for text in ["OPEN", "FALSE", "unknown", "021.50", "1.2E+03", "Heat"]]
+    ['on', 'off', 'unavailable', '21.5', '1200', 'heat']
+    """
+    text = text.strip().lower()
+    if _NUMBER.fullmatch(text):
+        return f"{float(text) + 0.0:.15g}"  # A spreadsheet keeps 15 digits. Adding 0 unsigns -0.
+    return _WORDS.get(text, text)
