@@ -1,7 +1,11 @@
 """The home as its owner describes it in `home.toml`."""
 
-from typing import Annotated, Any
-from zoneinfo import ZoneInfo
+import reprlib
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from os import PathLike
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -11,9 +15,13 @@ from pydantic import (
     Field,
     StrictBool,
     StringConstraints,
+    ValidationError,
+    model_validator,
 )
+from pydantic_core import ErrorDetails
 
-from tonttu.core import Limit
+from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.core.toml_file import TomlFile
 
 ROOMS = Limit("rooms", 64)
 ROLES = ("motion", "presence", "doors", "lights", "illuminance")
