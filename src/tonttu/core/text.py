@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files whole or not at all."""
 
+import math
 import os
 import shutil
 from collections.abc import Mapping
@@ -9,10 +10,11 @@ from tonttu.core.errors import InputError, Place
 from tonttu.core.limits import Limit
 
 FILE_SIZE = Limit("bytes", 2**30)
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken.
 
 
 def read_text(path: str | os.PathLike[str], *, limit: Limit = FILE_SIZE) -> str:
-    """Return a file's text, in whichever encoding it was saved, with "\\n" ending each line."""
+    """Return a file's text, from UTF-8, UTF-16 or Windows-1252, with "\\n" ending each line."""
     from charset_normalizer import from_bytes
 
     try:
@@ -22,10 +24,12 @@ def read_text(path: str | os.PathLike[str], *, limit: Limit = FILE_SIZE) -> str:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Place(path)) from None
     limit.check(len(data), Place(path))  # A pipe has no size until it has been read.
-    text = from_bytes(data).best()
-    if text is None:
-        raise InputError("is not a text file", Place(path))
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    # Left to judge by how natural the text looks, the library garbles one short file in six.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, steps=1, chunk_size=8)
+    text = str(min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default="\0"))
+    if "\0" in text:
+        raise InputError("is not text in UTF-8, UTF-16 or Windows-1252", Place(path))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_files(texts: Mapping[Path, str]) -> None:

@@ -1,0 +1,77 @@
+"""The text logs of the CASAS smart homes (Washington State University), in local time."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+
+from tonttu.core import InputError, Place
+from tonttu.home.history.clocks import to_utc
+from tonttu.home.history.model import Rows
+from tonttu.home.history.numbers import plain_numbers
+from tonttu.home.history.source import Column, Found, Request, blocks, check_years, head
+from tonttu.home.history.stamps import Stamps, all_iso
+
+_ROW = re.compile(
+    r" *+(\d\S{5,11}?[T ] *+\d\d?[:.][\d:.,]++(?: ?[AaPp][Mm]\b)?(?:Z|[-+][\d:]+)?) ++(\S+ +\S.*)"
+)
+_VALUE = re.compile(r"on|off|open|closed?|true|false|present|absent|-?[\d.,]+", re.IGNORECASE)
+_OPENING = {"open", "close", "closed"}
+
+
+def read_casas(text: str, request: Request) -> Found | None:
+    """Return the log's rows, or None if it does not begin like one. Activity labels are ignored.
+
+    A row is a date, a time, one to three names and a value. The names, joined by dots, are its id.
+    """
+    start = head(text)
+    by_commas = any(re.search(r'\d"?, ?"?[A-Za-z]', line) for line in start)
+    to_spaces = str.maketrans(dict.fromkeys('\t;"\ufeff\xa0' + "," * by_commas, " "))
+    start = [line.translate(to_spaces) for line in start]
+    samples = [match[2].split() for match in map(_ROW.match, start) if match]
+    places = Counter(
+        next((at for at in range(1, min(len(words), 4)) if _VALUE.fullmatch(words[at])), 0)
+        for words in samples
+    )
+    if not places or not (value_at := places.most_common(1)[0][0]):
+        return None
+    title = next(number for number, line in enumerate(start) if line.lstrip()[:1].isdigit())
+
+    @lru_cache(maxsize=4096)
+    def reading(rest: str) -> tuple[str, str]:
+        words = rest.split()
+        return ".".join(words[:value_at]).lower(), "".join(words[value_at : value_at + 1])
+
+    entities, states, stamps = Column(), Column(), Stamps(request.path)
+    for first, lines in blocks(text, title, request):
+        numbers, times, ids, values = [], [], [], []
+        for number, line in enumerate("\n".join(lines).translate(to_spaces).split("\n"), first):
+            match = _ROW.match(line)
+            entity, value = reading(match[2]) if match else ("", "")
+            if match and value:
+                numbers.append(number)
+                times.append(match[1])
+                ids.append(entity)
+                values.append(value)
+            elif line.strip(" `,\x1a") and not line.startswith("#"):
+                fault = f"expected a date, a time, a sensor and a value, not {line.strip()[:60]!r}"
+                raise InputError(fault, Place(request.path, number))
+        entities.extend(ids)
+        states.extend(values)
+        stamps.extend(times, numbers, iso=all_iso(times))
+
+    # Unwanted rows stay until here, because they too show where the clock stepped back.
+    milliseconds, zoned, line_numbers = stamps.finish()
+    check_years(milliseconds, line_numbers, request.path)
+    milliseconds[~zoned] = to_utc(milliseconds[~zoned], request.zone)
+    (entity_codes, seen), (state_codes, names) = entities.finish(), states.finish()
+    opening = np.array([name.lower() in _OPENING for name in names], bool)[state_codes]
+    share = np.bincount(entity_codes, opening) / np.bincount(entity_codes)
+    classes = {seen[code]: "door" for code in np.flatnonzero(share > 0.9)}
+    wanted = [request.wanted(entity, classes.get(entity, "")) for entity in seen]
+    keep = np.array(wanted, bool)[entity_codes]
+    names = plain_numbers(names, "," if by_commas else ";", request.path, text)
+    causes = np.zeros(keep.sum(), np.int8)
+    rows = Rows(milliseconds[keep], entity_codes[keep], seen, state_codes[keep], names, causes)
+    return Found(rows, line_numbers[keep], seen, classes, {})
