@@ -19,6 +19,7 @@ _Keys = tuple[str | int, ...]
 _STRING = r""""{3}[\s\S]*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*\'"""
 _TOKEN = re.compile(rf"#.*|{_STRING}|[\w-]+|[\[\]{{}}\n]")
 _HINTS = {
+    "Invalid statement": "; a line is key = value, a [table] or a # comment",
     "Invalid value": "; text needs straight quotes around it, and true and false are lower case",
     "Cannot overwrite a value": "; this key is given twice",
     "Expected ']' at the end": '; a name with spaces or accents needs quotes: [table."my name"]',
@@ -47,6 +48,8 @@ class TomlFile:
             fault, _, where = str(error).partition(" (at ")
             position = [*map(int, re.findall(r"\d+", where))] or [text.rstrip().count("\n") + 1, 1]
             hint = next((hint for start, hint in _HINTS.items() if fault.startswith(start)), "")
+            if "\N{NO-BREAK SPACE}" in text.split("\n")[position[0] - 1]:
+                hint = "; this line holds a no-break space, so type its spaces again"
             raise InputError(f"not valid TOML: {fault}{hint}", Place(path, *position)) from None
 
     def place(self, keys: Sequence[str | int]) -> Place:

@@ -14,7 +14,7 @@ from tonttu.home.history.source import Column, Found, Request, blocks, check_yea
 from tonttu.home.history.stamps import Stamps, all_iso
 
 _ROW = re.compile(
-    r" *+(\d\S{5,11}?[T ] *+\d\d?[:.][\d:.,]++(?: ?[AaPp][Mm]\b)?(?:Z|[-+][\d:]+)?) ++(\S+ +\S.*)"
+    r" *+(\w.{4,18}?\d[T ] *+\d\d?[:.][\d:.,]++(?: ?[AaPp][Mm]\b)?(?:Z|[-+][\d:]+)?) ++(\S+ +\S.*)"
 )
 _VALUE = re.compile(r"on|off|open|closed?|true|false|present|absent|-?[\d.,]+", re.IGNORECASE)
 _OPENING = {"open", "close", "closed"}
@@ -26,7 +26,7 @@ def read_casas(text: str, request: Request) -> Found | None:
     A row is a date, a time, one to three names and a value. The names, joined by dots, are its id.
     """
     start = head(text)
-    by_commas = any(re.search(r'\d"?, ?"?[A-Za-z]', line) for line in start)
+    by_commas = any(re.search(r'\d\d[^;\t]{0,12}, ?"?[A-Za-z]', line) for line in start)
     to_spaces = str.maketrans(dict.fromkeys('\t;"\ufeff\xa0' + "," * by_commas, " "))
     start = [line.translate(to_spaces) for line in start]
     samples = [match[2].split() for match in map(_ROW.match, start) if match]
@@ -36,7 +36,8 @@ def read_casas(text: str, request: Request) -> Found | None:
     )
     if not places or not (value_at := places.most_common(1)[0][0]):
         return None
-    title = next(number for number, line in enumerate(start) if line.lstrip()[:1].isdigit())
+    # A line that begins with a digit is data, so that a broken first row is not taken for a title.
+    title = next(n for n, line in enumerate(start) if _ROW.match(line) or line[:1].isdigit())
 
     @lru_cache(maxsize=4096)
     def reading(rest: str) -> tuple[str, str]:

@@ -43,7 +43,8 @@ def read_download(text: str, request: Request) -> Found | None:
     for first, lines in blocks(text, header.line, request):
         numbers: Sequence[int] = range(first, first + len(lines))
         ids, values, times = _plain_columns(lines, header)
-        if tidy.unfinished or not (all(ids) and (iso := all_iso(times))):
+        iso = all_iso(times)
+        if tidy.unfinished or not (ids and all(ids) and (iso or all(map(is_stamp, times)))):
             rows = _split(lines, header.separator, header.wrapped, Place(request.path, first))
             tidied = list(tidy.rows(rows, first))
             numbers, ids, values, times = zip(*tidied, strict=True) if tidied else [()] * 4

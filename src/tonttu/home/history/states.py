@@ -1,6 +1,7 @@
 """One spelling for each state, whoever wrote it."""
 
 import re
+import unicodedata
 
 ON, OFF, UNAVAILABLE = "on", "off", "unavailable"
 BINARY_DOMAINS = ("binary_sensor.", "light.", "switch.", "input_boolean.")
@@ -8,10 +9,9 @@ BINARY_DOMAINS = ("binary_sensor.", "light.", "switch.", "input_boolean.")
 _WORDS = {
     **dict.fromkeys(["on", "open", "true", "yes", "present", "detected"], ON),
     **dict.fromkeys(["off", "close", "closed", "false", "no", "absent", "clear"], OFF),
-    **dict.fromkeys(
-        ["unavailable", "unknown", "", "none", "null", "nan", "n/a", "#n/a"], UNAVAILABLE
-    ),
+    **dict.fromkeys(["unavailable", "unknown", "", "none", "null", "nan", "n/a"], UNAVAILABLE),
 }
+_CELL_ERROR = re.compile(r"#(n/a|\S+[!?])")
 _NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII)
 
 
@@ -21,7 +21,7 @@ def normal_state(text: str) -> str:
     >>> [normal_state(text) for text in ["OPEN", "FALSE", "unknown", "021.50", "1.2E+03", "Heat"]]
     ['on', 'off', 'unavailable', '21.5', '1200', 'heat']
     """
-    text = text.strip().lower()
+    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     if _NUMBER.fullmatch(text):
         return f"{float(text) + 0.0:.15g}"  # A spreadsheet keeps 15 digits. Adding 0 unsigns -0.
-    return _WORDS.get(text, text)
+    return UNAVAILABLE if _CELL_ERROR.fullmatch(text) else _WORDS.get(text, text)
