@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from tonttu.cli.init import init
 from tonttu.core import TonttuError
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init)
 
 
 def main() -> None:
