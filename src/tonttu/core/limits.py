@@ -20,6 +20,6 @@ class Limit:
 
     def check(self, amount: float, place: Place | None = None) -> None:
         """Raise `LimitError` if `amount` is past the limit."""
-        if amount > self.most:
+        if not amount <= self.most:
             fault = f"{amount:,.0f} {self.unit} is past the limit of {self.most:,}"
             raise LimitError(f"{fault}; {self.way_out}" if self.way_out else fault, place)

@@ -60,7 +60,7 @@ class TimerQueue(Generic[Key]):
 
     def pop_due(self, now: float) -> tuple[float, Key] | None:
         """Remove the first timer that is due by `now`, and return its time and key."""
-        if self.next_due() > now or not self._heap:
+        if not (self.next_due() <= now and self._heap):
             return None
         due, _, key = heapq.heappop(self._heap)
         del self._live[key]
