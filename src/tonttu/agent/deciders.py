@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable
 
+from tonttu.agent.arguments import duration, several
 from tonttu.agent.loop import Context, Decider
 from tonttu.agent.messages import Cause, Event, Reason
 
@@ -21,7 +22,7 @@ class Reflex(Decider):
         *,
         priority: float = 0,
     ) -> None:
-        self.inputs: Collection[str] = tuple(inputs)
+        self.inputs: Collection[str] = tuple(several(inputs))
         self.priority = priority
         self._output, self._choose = output, choose
 
@@ -40,8 +41,8 @@ class Hold(Decider):
     priority = float("inf")
 
     def __init__(self, outputs: Iterable[str], *, seconds: float) -> None:
-        self.inputs = frozenset(outputs)
-        self._seconds = seconds
+        self.inputs = frozenset(several(outputs))
+        self._seconds = duration(seconds)
 
     def on_event(self, context: Context, event: Event) -> None:
         if event.cause is Cause.PERSON:

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 
+from tonttu.agent.arguments import several
 from tonttu.agent.messages import Command, Veto
 from tonttu.core import InputError, did_you_mean
 
@@ -15,7 +16,7 @@ class Guard:
 
     `allowed` maps each output to the values it may take, or to None for any value.
     `rate` is (commands, seconds): no output gets more than that many in any such span.
-    A check that raises stops the command: a broken guard lets nothing through.
+    A check that raises, or returns neither a `Veto` nor None, stops the command.
     """
 
     def __init__(
@@ -25,9 +26,9 @@ class Guard:
         checks: Iterable[Check] = (),
         rate: tuple[int, float] | None = None,
     ) -> None:
-        if rate and not (rate[0] >= 1 and rate[1] > 0):
-            raise InputError(f"a rate is at least 1 command in a positive time, not {rate}")
-        self._allowed = dict(allowed)
+        if rate and not (rate[0] >= 1 and rate[0] % 1 == 0 and rate[1] > 0):
+            raise InputError(f"a rate is 1 or more whole commands in a positive time, not {rate}")
+        self._allowed = {output: several(values) for output, values in allowed.items()}
         self._checks = tuple(checks)
         self._rate = rate
         self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
@@ -43,11 +44,13 @@ class Guard:
             return Veto(command, f"{output!r} may not be set to {command.value!r}.")
         for check in self._checks:
             try:
-                veto = check(command, readings)
+                veto: object = check(command, readings)
             except Exception as error:
                 return Veto(command, f"A check failed with {error!r}, so nothing is sent.")
-            if veto:
+            if isinstance(veto, Veto):
                 return veto
+            if veto is not None:
+                return Veto(command, f"A check gave {veto!r}, not a Veto, so nothing is sent.")
         if self._rate:
             (most, span_s), sent = self._rate, self._sent[output]
             if len(sent) == most:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 
+from tonttu.agent.arguments import several
 from tonttu.agent.guard import Guard
 from tonttu.agent.messages import Cause, Command, Event, Reason, Step, Veto
 from tonttu.core import InputError, Limit, TimerQueue
@@ -117,9 +118,11 @@ class Agent:
         self.now = -math.inf
         self.readings: dict[str, Hashable] = dict(initial or {})
         self._guard = guard
-        self._shadow = frozenset(shadow)
+        self._shadow = frozenset(several(shadow))
         self._values = dict(self.readings)  # Each output as last commanded or reported.
         ranked = sorted(deciders, key=lambda decider: -decider.priority)
+        for decider in ranked:
+            several(decider.inputs)
         self._contexts = [Context(self, decider, rank) for rank, decider in enumerate(ranked)]
         self._listeners: dict[str, list[Context]] = {}
         self._timers: TimerQueue[tuple[int, Hashable]] = TimerQueue()

@@ -1,8 +1,7 @@
 """What goes into an agent and what comes out."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from enum import IntEnum
-from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -23,12 +22,28 @@ class Event(NamedTuple):
     cause: Cause = Cause.UNKNOWN
 
 
+class _NoNumbers(Mapping[str, float]):
+    """An empty mapping that cannot be changed and, unlike a mapping proxy, can be pickled."""
+
+    def __getitem__(self, name: str) -> float:
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+    def __repr__(self) -> str:
+        return "{}"
+
+
 class Reason(NamedTuple):
     """Why a decider wants something: a plain sentence, and the numbers behind it."""
 
     text: str
-    belief: Mapping[str, float] = MappingProxyType({})  # The probability of each named fact.
-    costs: Mapping[str, float] = MappingProxyType({})  # The expected cost of each choice.
+    belief: Mapping[str, float] = _NoNumbers()  # The probability of each named fact.
+    costs: Mapping[str, float] = _NoNumbers()  # The expected cost of each choice.
 
     def __str__(self) -> str:
         return self.text

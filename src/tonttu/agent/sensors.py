@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
+from tonttu.agent.arguments import duration, several
 from tonttu.agent.loop import Context, Decider
 from tonttu.agent.messages import Event
 from tonttu.core import InputError
@@ -14,8 +15,8 @@ class Recently(Decider):
     def __init__(
         self, name: str, sources: Iterable[str], *, seconds: float, value: Hashable = "on"
     ) -> None:
-        self.inputs: Collection[str] = frozenset(sources)
-        self._sensor, self._seconds, self._value = name, seconds, value
+        self.inputs: Collection[str] = frozenset(several(sources))
+        self._sensor, self._seconds, self._value = name, duration(seconds), value
         self._active: set[str] = set()
 
     def start(self, context: Context) -> None:
