@@ -107,14 +107,13 @@ class Scenario:
             given = getattr(self, name)
             if isinstance(given, bool):
                 given = self.plan.names if given else ()
+            elif not isinstance(given, Collection):
+                raise InputError(f"{name} must be room names, True or False, not {given!r}")
             rooms = {given} if isinstance(given, str) else set(given)
             object.__setattr__(self, name, tuple(sorted(rooms, key=self.plan.index)))
         if self.stuck is not None:
             self.plan.index(self.stuck)
-        try:
-            find_zone(self.timezone)
-        except (KeyError, ValueError) as error:
-            raise InputError(f"{self.timezone!r} is not a time zone like 'Europe/Oslo'") from error
+        object.__setattr__(self, "timezone", find_zone(self.timezone).key)
 
     def _require_kinds(self) -> None:
         kinds: dict[str, Any] = {"plan": Plan, "sensors": MotionSensors, "start": date}
@@ -128,7 +127,7 @@ class Scenario:
     @cached_property
     def zone(self) -> ZoneInfo:
         """The time zone of the household's clocks."""
-        return find_zone(self.timezone)
+        return ZoneInfo(self.timezone)
 
     @cached_property
     def place(self) -> tuple[float, float]:
