@@ -1,0 +1,117 @@
+"""Vector-matrix products for kernels, written as Numba intrinsics.
+
+Numba's loop vectoriser stores the running sums after every row, and leaves up to half of a short
+row to scalar code. These hold two blocks of columns in registers instead, on any processor.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_WIDTHS = (16, 8, 4, 2, 1)  # Columns in a block. The widest that fits the matrix is used.
+_DEPTH = 32  # Rows taken across the whole matrix at a time, so that memory is read in order.
+
+# Kernels allocate nothing, so they can do without the reference counts that each view would cost.
+# Sums may be reordered, but infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing."""
+    return cast(Function, njit(**_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a part of a kernel. Python must not call it."""
+    return cast(Function, njit(**_INLINED)(function))
+
+
+def _add_product(builder: Any, total: Any, weight: Any, entries: Any) -> Any:
+    fused = ("contract",)
+    return builder.fadd(total, builder.fmul(weight, entries, flags=fused), flags=fused)
+
+
+def _max_sum(builder: Any, best: Any, weight: Any, entries: Any) -> Any:
+    candidate = builder.fadd(weight, entries)
+    return builder.select(builder.fcmp_ordered(">", best, candidate), best, candidate)
+
+
+def _product(fold: Callable[..., Any], neutral: float) -> Any:
+    """Make `f(weights, matrix, out)`, which folds the first `len(weights)` rows into `out`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        weights, matrix, out = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        rows, columns = weights.nitems, out.nitems
+        index = rows.type
+
+        def blocks(width: int, starts: list[Any], top: Any, bottom: Any) -> None:
+            """Fold the rows from `top` to `bottom`, in `width` columns from each of `starts`."""
+            lanes = ir.VectorType(ir.DoubleType(), width)
+            everywhere = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
+
+            def at(array: Any, offset: Any) -> Any:
+                return builder.bitcast(builder.gep(array.data, [offset]), lanes.as_pointer())
+
+            with builder.goto_entry_block():
+                totals = [(column, builder.alloca(lanes)) for column in starts]
+            for column, total in totals:
+                builder.store(lanes([neutral] * width), total)
+                with builder.if_then(builder.icmp_signed(">", top, index(0))):
+                    builder.store(builder.load(at(out, column), align=8), total)
+            with cgutils.for_range(builder, bottom, start=top) as row:
+                weight = builder.load(builder.gep(weights.data, [row.index]))
+                weight = builder.insert_element(lanes(None), weight, ir.IntType(32)(0))
+                weight = builder.shuffle_vector(weight, weight, everywhere)
+                for column, total in totals:
+                    offset = builder.add(builder.mul(row.index, columns), column)
+                    entries = builder.load(at(matrix, offset), align=8)
+                    builder.store(fold(builder, builder.load(total), weight, entries), total)
+            for column, total in totals:
+                builder.store(builder.load(total), at(out, column), align=8)
+
+        widest, pair = _WIDTHS[0], index(2 * _WIDTHS[0])
+        rest = builder.sub(columns, pair)
+        with cgutils.for_range_slice(builder, index(0), rows, index(_DEPTH)) as (top, _):
+            bottom = builder.add(top, index(_DEPTH))
+            bottom = builder.select(builder.icmp_signed("<", bottom, rows), bottom, rows)
+            with cgutils.for_range_slice(builder, index(0), rest, pair) as (left, _):
+                blocks(widest, [left, builder.add(left, index(widest))], top, bottom)
+
+        # The last two blocks start afresh, so they may overlap each other and those before them.
+        left = builder.select(builder.icmp_signed(">", rest, index(0)), rest, index(0))
+        done = builder.append_basic_block()
+        for width in _WIDTHS:
+            with builder.if_then(builder.icmp_signed(">=", columns, index(width))):
+                blocks(width, [left, builder.sub(columns, index(width))], index(0), rows)
+                builder.branch(done)
+        builder.branch(done)
+        builder.position_at_end(done)
+
+    def product(typing_context: Any, weights: Any, matrix: Any, out: Any) -> Any:
+        arrays = weights, matrix, out
+        if all(array.dtype == types.float64 and array.layout == "C" for array in arrays):
+            return types.void(*arrays), generate
+        return None
+
+    return intrinsic(product)
+
+
+sum_product = _product(_add_product, 0.0)  # out[j] = sum over i of weights[i] * matrix[i, j]
+max_plus = _product(_max_sum, -float("inf"))  # out[j] = max over i of weights[i] + matrix[i, j]

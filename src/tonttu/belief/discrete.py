@@ -1,0 +1,111 @@
+"""The discrete Bayes filter, in the user's own names for states, actions and observations."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from tonttu.belief.bayes import ImpossibleReading
+from tonttu.belief.hmm import HMM, HMMFilter
+from tonttu.core import InputError, ModelError, did_you_mean
+
+Distribution = Mapping[Any, float]
+Table = Mapping[Any, Distribution]
+
+
+class DiscreteFilter:
+    """A belief over named states, which actions move and observations sharpen.
+
+    `start` maps every state to its probability. `transitions[action][state]` is the distribution
+    of the next state, and `observations[state]` that of what is observed. An outcome that is left
+    out has probability 0. `predict()` with no action takes the one named None.
+
+    >>> door = DiscreteFilter(
+    ...     {"open": 0.5, "shut": 0.5},
+    ...     transitions={"close": {"open": {"open": 0.1, "shut": 0.9}, "shut": {"shut": 1}}},
+    ...     observations={"open": {"far": 0.6, "near": 0.4}, "shut": {"far": 0.3, "near": 0.7}},
+    ... )
+    >>> door.update("far"); door.predict("close")
+    >>> round(door.belief["shut"], 3)
+    0.933
+    """
+
+    def __init__(
+        self,
+        start: Distribution,
+        *,
+        observations: Table,
+        transitions: Mapping[Any, Table] | None = None,
+    ) -> None:
+        self._states = _Names("state", _mapping(start, "the start"))
+        stay = {None: {state: {state: 1.0} for state in start}}
+        tables = _mapping(transitions or stay, "transitions")
+        self._actions = _Names("action", tables)
+        moves = []
+        for action, table in tables.items():
+            what = f"transitions under {action!r}"
+            moves.append([self._states.spread(row, what) for row in self._rows(table, what)])
+        rows = self._rows(observations, "observations")
+        self._observations = _Names("observation", (name for row in rows for name in row))
+        emissions = [self._observations.spread(row, "observations") for row in rows]
+        self.model = HMM(
+            list(start.values()), moves, emissions, state_names=start, action_names=tables
+        )
+        self._filter = HMMFilter(self.model)
+
+    @property
+    def belief(self) -> dict[Any, float]:
+        """The probability of each state now."""
+        return dict(zip(self._states, self._filter.belief.tolist(), strict=True))
+
+    @property
+    def log_likelihood(self) -> float:
+        """The natural logarithm of the probability of all the observations so far."""
+        return self._filter.log_likelihood
+
+    def predict(self, action: Hashable = None) -> None:
+        """Move the belief by an action."""
+        self._filter.predict(self._actions[action])
+
+    def update(self, reading: Hashable) -> None:
+        """Condition on an observation. After an error the belief is as it was."""
+        try:
+            self._filter.update(self._observations[reading])
+        except ImpossibleReading:
+            fault = f"no state still possible can give the observation {reading!r}"
+            raise ImpossibleReading(fault) from None
+
+    def _rows(self, table: Table, what: str) -> list[Distribution]:
+        self._states.check(_mapping(table, what), what)
+        for state in self._states:
+            if state not in table:
+                raise ModelError(f"{what} have no row for the state {state!r}")
+        return [_mapping(table[state], f"{what} for {state!r}") for state in self._states]
+
+
+class _Names(dict[Hashable, int]):
+    """The index of each name of one kind, in order of first appearance."""
+
+    def __init__(self, kind: str, names: Iterable[Hashable]) -> None:
+        super().__init__((name, index) for index, name in enumerate(dict.fromkeys(names)))
+        self.kind = kind
+
+    def __missing__(self, name: Hashable) -> int:
+        raise InputError(self._unknown(name))
+
+    def check(self, names: Iterable[Hashable], what: str) -> None:
+        for name in names:
+            if name not in self:
+                raise ModelError(f"{what} use the {self._unknown(name)}")
+
+    def spread(self, row: Distribution, what: str) -> list[float]:
+        self.check(row, what)
+        return [row.get(name, 0.0) for name in self]
+
+    def _unknown(self, name: Hashable) -> str:
+        spelled = (known for known in self if isinstance(known, str))
+        return f"unknown {self.kind} {name!r}.{did_you_mean(str(name), spelled)}"
+
+
+def _mapping(value: Mapping[Any, Any], what: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise ModelError(f"{what} must be a mapping by name, not {type(value).__name__}")
+    return value

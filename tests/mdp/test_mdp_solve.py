@@ -1,0 +1,162 @@
+import itertools
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+
+from tonttu.core import InputError, ModelError
+from tonttu.mdp import MDP, _evaluation, solve
+
+
+def random_model(seed, states, actions, discount, *, scale=1.0):
+    rng = np.random.default_rng(seed)
+    weights = rng.random((states, actions, states))
+    weights *= weights >= np.sort(weights)[..., -min(states, 3), None]
+    weights += np.eye(states)[:, None] * rng.choice([0, 100], size=(states, actions, 1))
+    rewards = scale * rng.normal(size=(states, actions))
+    return MDP(weights / weights.sum(axis=2, keepdims=True), rewards, discount)
+
+
+def exact_values(model):
+    """Evaluate every policy in rational arithmetic, and keep each state's best."""
+    rational = np.vectorize(Fraction, otypes=[object])
+    states, actions = model.rewards.shape
+    ahead = rational(model.transitions.toarray()) * Fraction(model.discount)
+    values = []
+    for policy in itertools.product(range(actions), repeat=states):
+        rows = np.arange(states) * actions + policy
+        left = rational(np.eye(states)) - ahead[rows]
+        system = np.column_stack([left, rational(model.rewards.ravel()[rows])])
+        for pivot in range(states):
+            row = system[pivot] / system[pivot, pivot]
+            system -= np.outer(system[:, pivot], row)
+            system[pivot] = row
+        values.append(system[:, -1])
+    return np.max(values, axis=0)
+
+
+def linear_program(model):
+    states, actions = model.rewards.shape
+    own = scipy.sparse.kron(scipy.sparse.eye_array(states), np.ones((actions, 1)))
+    slopes = model.discount * model.transitions - own
+    return linprog(np.ones(states), slopes, -model.rewards.ravel(), bounds=(None, None)).x
+
+
+def walk(states, discount, *, shuffled=False):
+    """A ring with a drift either way, which mixes slowly."""
+    rng = np.random.default_rng(5)
+    name = rng.permutation(states) if shuffled else np.arange(states)
+    rows = (2 * name[:, None] + [0, 0, 1, 1]).ravel()
+    columns = name[(np.arange(states)[:, None] + [1, -1, 1, -1]) % states].ravel()
+    entries = np.tile([0.55, 0.45, 0.45, 0.55], states), (rows, columns)
+    return MDP(scipy.sparse.coo_array(entries), rng.random((states, 2)), discount)
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 0.998, 1 - 1e-9, 1 - 2**-53])
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e12])
+@pytest.mark.parametrize("options", [{}, {"tolerance": 1e-300}, {"iterations": 0}])
+def test_the_error_bound_is_true_in_exact_arithmetic(discount, scale, options):
+    for seed, states in enumerate([1, 2, 3, 4, 4]):
+        model = random_model(seed, states, 2, discount, scale=scale)
+        solution = solve(model, **options)
+        errors = np.array([*map(Fraction, solution.values)]) - exact_values(model)
+        assert np.abs(errors).max() <= solution.error_bound
+        assert solution.converged == (solution.error_bound <= options.get("tolerance", 1e-6))
+        if not options and scale <= 1 and discount <= 0.998:
+            assert solution.converged
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        random_model(0, 200, 2, 0.998),
+        random_model(1, 80, 6, 0.9),
+        walk(300, 0.999),
+        walk(300, 0.999, shuffled=True),
+        MDP(np.random.default_rng(2).dirichlet(np.ones(90), (90, 3)), np.eye(90, 3), 0.99),
+    ],
+)
+def test_values_policy_and_action_values_equal_the_linear_programs(model):
+    solution, exact = solve(model), linear_program(model)
+    worth = model.rewards + model.discount * (model.transitions @ exact).reshape(len(exact), -1)
+    assert solution.converged
+    assert_allclose(solution.values, exact, rtol=0, atol=2e-6)
+    assert_allclose(solution.action_values, worth, rtol=0, atol=2e-6)
+    assert_allclose(worth[np.arange(len(exact)), solution.policy], exact, rtol=0, atol=4e-6)
+
+
+def test_a_stalled_evaluation_is_finished_exactly(monkeypatch):
+    monkeypatch.setattr(_evaluation, "_DIRECTIONS", 1)
+    model = walk(100, 0.999, shuffled=True)
+    assert_allclose(solve(model).values, linear_program(model), rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_long_corridor_is_solved_in_one_round_and_never_made_dense(direction):
+    states = 200_000
+    here = np.arange(states)
+    columns = np.column_stack([here, np.clip(here + direction, 0, states - 1)]).ravel()
+    matrix = scipy.sparse.csr_matrix((np.ones(2 * states), (np.arange(2 * states), columns)))
+    distance = here[::-direction]
+    rewards = np.column_stack([distance == 0, np.zeros(states)])
+    solution = solve(MDP(matrix, rewards, 0.999), iterations=1)
+    assert solution.converged
+    assert_allclose(solution.values, 1000 * 0.999**distance, rtol=0, atol=1e-6)
+
+
+def test_a_run_that_is_cut_short_says_so():
+    solution = solve(walk(300, 0.999), iterations=1)
+    assert not solution.converged
+    assert solution.error_bound > 1e-6
+
+
+def test_ties_go_to_the_first_action():
+    assert solve(MDP(np.full((2, 3, 2), 0.5), [[0, 1, 1], [2, 2, 2]], 0.9)).policy.tolist() == [
+        1,
+        0,
+    ]
+
+
+def test_repeated_and_unsorted_entries_are_added_up_in_a_copy():
+    matrix = scipy.sparse.csr_array(([0.25, 0.5, 0.25, 1], [1, 0, 1, 1], [0, 3, 4]))
+    assert_allclose(solve(MDP(matrix, [[3], [0]], 0.5)).values, [4, 0], atol=1e-6)
+    assert matrix.indices.tolist() == [1, 0, 1, 1]
+    assert matrix.data.flags.writeable
+
+
+def test_single_precision_rows_are_rescaled():
+    model = MDP(np.full((3, 1, 3), 1 / 3, np.float32), np.ones((3, 1)), 0.999)
+    assert_allclose(solve(model).values, 1000, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"transitions": [[[1, 0]], [[0, 0.9]]]}, "from 'asleep' under 'heat' sum to 0.9, not 1"),
+        ({"transitions": [[[0, 0]], [[2, -1]]]}, "from 'asleep' under 'heat' include -1"),
+        ({"transitions": [[[np.nan, 1]], [[0, 1]]]}, "from 'awake' under 'heat' include nan"),
+        ({"transitions": scipy.sparse.csr_array((2, 2))}, "from 'awake' under 'heat' sum to 0"),
+        ({"transitions": [np.eye(2)]}, "must have shape (2, 1, 2), not (1, 2, 2)"),
+        ({"transitions": scipy.sparse.eye_array(3)}, "must have shape (2, 2), not (3, 3)"),
+        ({"transitions": scipy.sparse.csr_array(([1, 1], [0, 7], [0, 1, 2]), (2, 2))}, "malformed"),
+        ({"rewards": [[0], [np.nan]]}, "the reward in 'asleep' under 'heat' is nan"),
+        ({"rewards": [0, 1]}, "rewards must have shape (states, actions)"),
+        ({"discount": 1}, "a discount of 1 (total reward) is not supported"),
+        ({"discount": np.nan}, "from 0 to below 1, not nan"),
+        ({"discount": "0.9"}, "from 0 to below 1, not '0.9'"),
+    ],
+)
+def test_a_wrong_model_is_refused_in_its_own_names(changes, message):
+    parts = {"transitions": [[[1, 0]], [[0, 1]]], "rewards": [[0], [1]], "discount": 0.9}
+    with pytest.raises(ModelError) as caught:
+        MDP(**parts | changes, state_names=["awake", "asleep"], action_names=["heat"])
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("options", [{"tolerance": 0}, {"tolerance": np.nan}, {"iterations": -1}])
+def test_senseless_options_are_refused(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        solve(MDP([[[1]]], [[1]], 0.5), **options)
