@@ -11,6 +11,7 @@ begin at its entry in `offsets`.
 import math
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from tonttu.belief._products import helper, kernel, max_plus, sum_product
@@ -21,7 +22,8 @@ Integers = NDArray[np.signedinteger]
 _LOG_FLOOR = math.log(FLOOR)
 _TRUSTED = FLOOR * 1e20  # A sum this large is not changed by the faint terms that it left out.
 _NEGLIGIBLE = 1e-100  # A smoothed probability below this is 0: nothing can raise it again.
-BATCH = 32  # Steps whose transition counts are added at once, as a matrix product.
+
+_memcmp = types.ExternalFunction("memcmp", types.intc(types.uintp, types.uintp, types.uintp))
 
 
 def unpack(beliefs: Floats) -> Floats:
@@ -45,11 +47,11 @@ def _log_add(first: float, second: float) -> float:
 
 
 @helper
-def _log_predicted(belief: Floats, transition: Floats, state: int) -> float:
+def _log_predicted(belief: Floats, inflow: Floats) -> float:
     total = -math.inf
     for source in range(len(belief)):
-        if transition[source, state] > 0 and belief[source] > -math.inf:
-            total = _log_add(total, _log(belief[source]) + math.log(transition[source, state]))
+        if inflow[source] > 0 and belief[source] > -math.inf:
+            total = _log_add(total, _log(belief[source]) + math.log(inflow[source]))
     return total
 
 
@@ -58,10 +60,8 @@ def _differs(seen: Integers, step: int) -> bool:
     """Tell whether any sensor reads otherwise than at the step before. The first step does."""
     if step == 0:
         return True
-    changes = 0
-    for sensor in range(seen.shape[1]):
-        changes |= seen[step, sensor] ^ seen[step - 1, sensor]
-    return changes != 0
+    width = seen.shape[1] * seen.itemsize
+    return bool(_memcmp(seen[step].ctypes.data, seen[step - 1].ctypes.data, width))
 
 
 @helper
@@ -87,12 +87,13 @@ def forward(
     seen: Integers,
     actions: Integers,
     beliefs: Floats,
+    evidences: Floats,
     work: Floats,
 ) -> tuple[float, int]:
     """Filter from the packed `start`. Return the log likelihood and the first impossible step.
 
-    That step is -1 if there is none. `beliefs` has a row for each step, or two that take turns.
-    `work` is (3, states).
+    That step is -1 if there is none. `beliefs` and `evidences` have a row for each step, or two
+    that take turns. An evidence too small to rely on is written as 0. `work` is (3, states).
     """
     plain, likelihood, log_likelihood = work[0], work[1], work[2]
     states = len(start)
@@ -104,7 +105,6 @@ def forward(
             has_logs = False
             _read(table, offsets, seen[step], has_logs, likelihood)
         after, transition = beliefs[row], transitions[actions[step]]
-        row = row + 1 if row + 1 < len(beliefs) else 0
         moves = moves_first or step > 0
         if has_faint:
             for state in range(states):
@@ -115,6 +115,7 @@ def forward(
             evidence = weigh(after, likelihood)
 
         is_sound = evidence > _TRUSTED * 1e20
+        evidences[row] = evidence if is_sound else 0.0
         doubt_below = _TRUSTED / evidence if is_sound else math.inf
         has_faint = False
         for state in range(states):
@@ -130,7 +131,7 @@ def forward(
                     if not moves:
                         joint += _log(before[state])
                     elif joint > -math.inf:
-                        joint += _log_predicted(before, transition, state)
+                        joint += _log_predicted(before, transition[:, state])
                     after[state] = joint
                     if not is_sound:
                         log_evidence = _log_add(log_evidence, joint)
@@ -145,85 +146,92 @@ def forward(
             scale *= evidence
             if scale < 1e-100:
                 total, scale = total + math.log(scale), 1.0
-        before = after
+        before, row = after, row + 1 if row + 1 < len(beliefs) else 0
     return total + math.log(scale), -1
 
 
 @kernel
 def backward(
-    transitions: Floats,
     transposed: Floats,
+    table: Floats,
+    offsets: Integers,
+    seen: Integers,
     actions: Integers,
     beliefs: Floats,
-    counts: Floats,
+    evidences: Floats,
+    moved: Floats,
+    read: Floats,
     work: Floats,
-    sources: Floats,
-    ratios: Floats,
+    batch: Floats,
 ) -> None:
-    """Smooth packed, filtered `beliefs` in place, and add expected moves to `counts`, if not empty.
+    """Smooth what `forward` wrote in place, given its last belief unpacked, and count if asked.
 
     The chance of a move from i to j is filtered[i] * transition[i, j] * ratio[j], where the ratio
-    is the next step's smoothed belief over its predicted one. The last row must be unpacked.
-    `work` is (3, states), `sources` is (states, BATCH) and `ratios` is (BATCH, states).
+    is the next step's smoothed belief over its predicted one. Unless they are empty, `moved` gains
+    these chances, and `read`, shaped as `table`, each belief. `transposed` and `moved` are
+    (actions, to, from). `work` is (4, states) zeros, and `batch` is (2, any size, states).
     """
-    plain, product, rescued = work[0], work[1], work[2]
-    states, held = len(plain), 0
-    for step in range(len(beliefs) - 1, 0, -1):
-        action = actions[step]
-        transition, ratio = transitions[action], ratios[held]
-        belief, later = beliefs[step - 1], beliefs[step]
-        for state in range(states):
-            plain[state] = belief[state] if belief[state] > 0 else 0.0
-        sum_product(plain, transition, product)
+    likelihood, product, rescued, run = work[0], work[1], work[2], work[3]
+    sources, ratios = batch[0], batch[1]
+    states, held, is_counting = len(run), 0, len(moved) > 0
+    plain, is_new = beliefs[-1], True  # The filtered belief, with its faint states as 0.
+    for step in range(len(beliefs) - 1, -1, -1):
+        if is_new:
+            _read(table, offsets, seen[step], False, likelihood)
+        later, is_new = beliefs[step], _differs(seen, step)
+        if is_counting:
+            for state in range(states):
+                run[state] += later[state]
+            if is_new:
+                _count_run(offsets, seen[step], run, read)
+        if step == 0:
+            break
+
+        action, evidence = actions[step], evidences[step]
+        belief, ratio, into = beliefs[step - 1], ratios[held], transposed[action]
         has_faint = False
         for state in range(states):
-            predicted, smoothed = product[state], later[state]
-            ratio[state] = smoothed / predicted if predicted > _TRUSTED else 0.0
-            has_faint |= (predicted <= _TRUSTED) & (smoothed > _NEGLIGIBLE)
-            rescued[state] = 0.0
+            joint, smoothed = plain[state] * evidence, later[state]
+            ratio[state] = smoothed * (likelihood[state] / joint) if joint > _TRUSTED else 0.0
+            has_faint |= (joint <= _TRUSTED) & (smoothed > _NEGLIGIBLE)
         for state in range(states if has_faint else 0):
-            if product[state] <= _TRUSTED and later[state] > _NEGLIGIBLE:
-                log_predicted = _log_predicted(belief, transition, state)
+            if plain[state] * evidence <= _TRUSTED and later[state] > _NEGLIGIBLE:
+                log_predicted = _log_predicted(belief, into[state])
                 for source in range(states):
-                    if transition[source, state] > 0:
-                        joint = _log(belief[source]) + math.log(transition[source, state])
-                        moved = later[state] * math.exp(joint - log_predicted)
-                        rescued[source] += moved
-                        if len(counts):
-                            counts[action, source, state] += moved
-        sum_product(ratio, transposed[action], product)
+                    if into[state, source] > 0:
+                        joint = _log(belief[source]) + math.log(into[state, source])
+                        chance = later[state] * math.exp(joint - log_predicted)
+                        rescued[source] += chance
+                        if is_counting:
+                            moved[action, state, source] += chance
+        sum_product(ratio, into, product)
+        plain = sources[held]
         for state in range(states):
-            smoothed = plain[state] * product[state] + rescued[state]
+            plain[state] = filtered = belief[state] if belief[state] > 0 else 0.0
+            smoothed = filtered * product[state]
             belief[state] = smoothed if smoothed > _NEGLIGIBLE else 0.0
+        for state in range(states if has_faint else 0):
+            belief[state], rescued[state] = belief[state] + rescued[state], 0.0
 
-        if len(counts):
+        held += is_counting
+        if held == len(ratios) or (held > 0 and (step == 1 or actions[step - 1] != action)):
             for state in range(states):
-                sources[state, held] = plain[state]
-            held += 1
-            if held == BATCH or step == 1 or actions[step - 1] != action:
+                sum_product(ratios[:held, state], sources, product)
                 for source in range(states):
-                    sum_product(sources[source, :held], ratios, product)
-                    for state in range(states):
-                        counts[action, source, state] += product[state] * transition[source, state]
-                held = 0
+                    moved[action, state, source] += product[source] * into[state, source]
+            held = 0
 
 
-@kernel
-def count_readings(
-    offsets: Integers, seen: Integers, beliefs: Floats, counts: Floats, run: Floats
-) -> None:
-    """Add each step's belief to its readings' rows of `counts`. `run` is (states,) zeros."""
-    for step in range(len(seen) - 1, -1, -1):
-        for state in range(len(run)):
-            run[state] += beliefs[step, state]
-        if _differs(seen, step):
-            for sensor in range(len(offsets)):
-                if seen[step, sensor] >= 0:
-                    row = counts[offsets[sensor] + seen[step, sensor]]
-                    for state in range(len(run)):
-                        row[state] += run[state]
+@helper
+def _count_run(offsets: Integers, reading: Integers, run: Floats, read: Floats) -> None:
+    """Move the beliefs summed over a run of one `reading` into each of its rows."""
+    for sensor in range(len(reading)):
+        if reading[sensor] >= 0:
+            row = read[offsets[sensor] + reading[sensor]]
             for state in range(len(run)):
-                run[state] = 0.0
+                row[state] += run[state]
+    for state in range(len(run)):
+        run[state] = 0.0
 
 
 @kernel

@@ -61,6 +61,10 @@ def _product(fold: Callable[..., Any], neutral: float) -> Any:
         rows, columns = weights.nitems, out.nitems
         index = rows.type
 
+        def weight_at(row: Any) -> Any:
+            get_item_pointer: Any = cgutils.get_item_pointer
+            return get_item_pointer(context, builder, signature.args[0], weights, [row])
+
         def blocks(width: int, starts: list[Any], top: Any, bottom: Any) -> None:
             """Fold the rows from `top` to `bottom`, in `width` columns from each of `starts`."""
             lanes = ir.VectorType(ir.DoubleType(), width)
@@ -76,7 +80,7 @@ def _product(fold: Callable[..., Any], neutral: float) -> Any:
                 with builder.if_then(builder.icmp_signed(">", top, index(0))):
                     builder.store(builder.load(at(out, column), align=8), total)
             with cgutils.for_range(builder, bottom, start=top) as row:
-                weight = builder.load(builder.gep(weights.data, [row.index]))
+                weight = builder.load(weight_at(row.index))
                 weight = builder.insert_element(lanes(None), weight, ir.IntType(32)(0))
                 weight = builder.shuffle_vector(weight, weight, everywhere)
                 for column, total in totals:
@@ -106,7 +110,7 @@ def _product(fold: Callable[..., Any], neutral: float) -> Any:
 
     def product(typing_context: Any, weights: Any, matrix: Any, out: Any) -> Any:
         arrays = weights, matrix, out
-        if all(array.dtype == types.float64 and array.layout == "C" for array in arrays):
+        if matrix.layout == out.layout == "C" and all(a.dtype == types.float64 for a in arrays):
             return types.void(*arrays), generate
         return None
 

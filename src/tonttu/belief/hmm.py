@@ -15,6 +15,8 @@ from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.core import InputError, ModelError
 from tonttu.core.distributions import distributions, labels, numbers
 
+_BATCH = 32  # Steps whose transition counts are added at once, as a matrix product.
+
 
 class Counts(NamedTuple):
     """How often each thing is expected to have happened, given a sequence: the E step of EM."""
@@ -32,6 +34,13 @@ class Fit:
     model: "HMM"
     log_likelihoods: tuple[float, ...]  # Of the first guess, and so on to that of `model`.
     converged: bool
+
+
+class _Forward(NamedTuple):
+    log_likelihood: float
+    impossible_step: int
+    beliefs: Floats
+    evidences: Floats
 
 
 class HMM:
@@ -99,8 +108,7 @@ class HMM:
 
     def log_likelihood(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> float:
         """Return the natural logarithm of the readings' probability: -inf if that is 0."""
-        rows = np.empty((2, len(self._start)))
-        return self._forward(self._start, *self._sequence(seen, actions), rows)[0]
+        return self._forward(self._start, *self._sequence(seen, actions), rows=2).log_likelihood
 
     def filter(
         self, seen: ArrayLike, *, actions: ArrayLike | None = None, start: ArrayLike | None = None
@@ -111,11 +119,12 @@ class HMM:
         `belief @ transitions[actions[0]]`.
         """
         first = self._start if start is None else _checked_start(start, len(self._start))
-        return _passes.unpack(self._filtered(first, *self._sequence(seen, actions))[1])
+        return _passes.unpack(self._filtered(first, *self._sequence(seen, actions)).beliefs)
 
     def smooth(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step given all the readings, as (steps, states)."""
-        return self._smoothed(*self._sequence(seen, actions), np.empty((0, 0, 0)))[1]
+        no_counts = np.empty((0, 0, 0)), np.empty((0, 0))
+        return self._smoothed(*self._sequence(seen, actions), *no_counts).beliefs
 
     def viterbi(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states, as (steps,). Ties go to the lower index."""
@@ -131,12 +140,14 @@ class HMM:
 
     def expected_counts(self, seen: ArrayLike, actions: ArrayLike | None = None) -> Counts:
         """Return the expected number of starts, moves and readings in each state."""
-        readings, moves = self._sequence(seen, actions)
         moved, read = np.zeros(self._transitions.shape), np.zeros(self._table.shape)
-        log_likelihood, beliefs = self._smoothed(readings, moves, moved)
-        _passes.count_readings(self._offsets, readings, beliefs, read, np.zeros(len(self._start)))
-        emitted = tuple(rows.T.copy() for rows in np.split(read, self._offsets[1:]))
-        return Counts(log_likelihood, beliefs[:1].sum(axis=0), moved, emitted)
+        found = self._smoothed(*self._sequence(seen, actions), moved, read)
+        return Counts(
+            found.log_likelihood,
+            found.beliefs[:1].sum(axis=0),
+            moved.transpose(0, 2, 1).copy(),
+            tuple(rows.T.copy() for rows in np.split(read, self._offsets[1:])),
+        )
 
     def fit(
         self,
@@ -191,26 +202,28 @@ class HMM:
         return readings, _sequences.moves(actions, len(readings), len(self._transitions))
 
     def _forward(
-        self, start: Floats, seen: Integers, actions: Integers, out: Floats, *, move: bool = False
-    ) -> tuple[float, int]:
+        self, start: Floats, seen: Integers, actions: Integers, *, rows: int, move: bool = False
+    ) -> _Forward:
         tables = self._transitions, self._table, self._log_table, self._offsets
-        work = np.empty((3, len(start)))
-        return _passes.forward(start.copy(), move, *tables, seen, actions, out, work)
+        out, work = (np.empty((rows, len(start))), np.empty(rows)), np.empty((3, len(start)))
+        ending = _passes.forward(start.copy(), move, *tables, seen, actions, *out, work)
+        return _Forward(*ending, *out)
 
-    def _filtered(self, start: Floats, seen: Integers, actions: Integers) -> tuple[float, Floats]:
-        beliefs = np.empty((len(seen), len(start)))
-        log_likelihood, failed = self._forward(start, seen, actions, beliefs)
-        if failed >= 0:
-            raise _impossible(seen, failed)
-        return log_likelihood, beliefs
+    def _filtered(self, start: Floats, seen: Integers, actions: Integers) -> _Forward:
+        found = self._forward(start, seen, actions, rows=len(seen))
+        if found.impossible_step >= 0:
+            raise _impossible(seen, found.impossible_step)
+        return found
 
-    def _smoothed(self, seen: Integers, actions: Integers, counts: Floats) -> tuple[float, Floats]:
-        log_likelihood, beliefs = self._filtered(self._start, seen, actions)
-        _passes.unpack(beliefs[-1:])
-        states, batch = len(self._start), _passes.BATCH
-        work = np.empty((3, states)), np.empty((states, batch)), np.empty((batch, states))
-        _passes.backward(self._transitions, self._transposed, actions, beliefs, counts, *work)
-        return log_likelihood, beliefs
+    def _smoothed(self, seen: Integers, actions: Integers, moved: Floats, read: Floats) -> _Forward:
+        found, states = self._filtered(self._start, seen, actions), len(self._start)
+        if len(seen):
+            _passes.unpack(found.beliefs[-1])
+            tables = self._transposed, self._table, self._offsets
+            out = found.beliefs, found.evidences, moved, read
+            work = np.zeros((4, states)), np.empty((2, _BATCH, states))
+            _passes.backward(*tables, seen, actions, *out, *work)
+        return found
 
     def _total_counts(self, sequences: list[tuple[ArrayLike, ArrayLike | None]]) -> Counts:
         total = self.expected_counts([], [])
@@ -262,12 +275,11 @@ class HMMFilter:
 
     def _advance(self, seen: ArrayLike, actions: Integers, *, move: bool) -> float:
         readings = _sequences.readings(seen, self.model._symbols)
-        out = np.empty((1, len(self._packed)))
-        log_evidence, failed = self.model._forward(self._packed, readings, actions, out, move=move)
-        if failed >= 0:
+        found = self.model._forward(self._packed, readings, actions, rows=1, move=move)
+        if found.impossible_step >= 0:
             raise _impossible(readings)
-        self._packed = out[0]
-        return log_evidence
+        self._packed = found.beliefs[0]
+        return found.log_likelihood
 
 
 def _checked_start(start: ArrayLike, states: int | None = None) -> Floats:
