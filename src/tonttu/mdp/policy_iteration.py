@@ -11,7 +11,7 @@ from tonttu.mdp._evaluation import Indices, evaluate, unsigned
 from tonttu.mdp.model import MDP, Floats
 from tonttu.mdp.solution import Certifier, Solution
 
-_SWEEPS = 2  # In each round: one down the states and one up, so that either order suits.
+_SWEEPS = 4  # In each round, down and up the states by turns, so that either order suits.
 _FORCING = 0.03  # A policy that may still change is evaluated to this share of the residual.
 _PATIENCE = 3  # Rounds allowed at the limit of floating point.
 
