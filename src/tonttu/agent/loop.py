@@ -56,6 +56,10 @@ class Context:
         """The present time in seconds."""
         return self._agent.now
 
+    def value(self, output: str) -> Hashable:
+        """Return an output's value as last commanded or reported, or None if it is not known."""
+        return self._agent._values.get(output)
+
     def want(self, output: str, value: Hashable, reason: Reason) -> None:
         """Want `output` at `value` from now until this decider wants otherwise or releases it."""
         self._agent._wishes.setdefault(output, {})[self._rank] = value, reason

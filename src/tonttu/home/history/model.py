@@ -102,7 +102,16 @@ class History:
 
     def between(self, start: float, end: float) -> "History":
         """Return the changes from `start` up to but not including `end`, with the same codes."""
-        part = slice(*np.searchsorted(self.times, [start, end]))
+        return self._take(slice(*np.searchsorted(self.times, [start, end])))
+
+    def since(self, start: float) -> "History":
+        """Return the changes from `start` on, after each entity's state at `start`."""
+        first = int(np.searchsorted(self.times, start))
+        _, from_end = np.unique(self.entities[:first][::-1], return_index=True)
+        kept = self._take(np.r_[first - 1 - from_end, first : len(self)])
+        return replace(kept, times=kept.times.clip(round(start, 3)))
+
+    def _take(self, part: slice | NDArray[np.int64]) -> "History":
         return replace(
             self,
             times=self.times[part],
