@@ -24,6 +24,7 @@ from tonttu.core import InputError, Limit, did_you_mean
 from tonttu.core.toml_file import TomlFile
 
 ROOMS = Limit("rooms", 64)
+MOST_DARK_COST = 1000
 ROLES = ("motion", "presence", "doors", "lights", "illuminance")
 PLACEHOLDER_LIGHT = "light.placeholder_"  # Starts the id of a light that `tonttu init` made up.
 
@@ -102,7 +103,7 @@ class Home(BaseModel):
     residents: Annotated[int, Field(strict=True, ge=1)] | None = None
     latitude: Annotated[float, Field(strict=True, ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(strict=True, ge=-180, le=180)] | None = None
-    dark_cost: _NotNegative = 0.25
+    dark_cost: Annotated[_NotNegative, Field(le=MOST_DARK_COST)] = 0.25
     lamp_watts: _Positive | None = None
     price_per_kwh: _NotNegative | None = None
     currency: str | None = None

@@ -1,0 +1,1 @@
+"""Who is where, learned from sensors with no labels."""

@@ -1,0 +1,84 @@
+"""First guesses from plain counts, which give the chains' states their meaning."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tonttu.home.config import Room
+from tonttu.home.occupancy.chain import Floats, Hints
+from tonttu.home.occupancy.sensors import TICKS_A_DAY, TICKS_AN_HOUR, Sensor, Ticks
+
+# How usual sleep is, from three hours before the quietest seven hours of the day.
+_NIGHT = np.r_[0.1, 0.3, 0.6, np.ones(6), 0.5, 0.2, np.full(13, 0.03)]
+_SLOT = TICKS_AN_HOUR // 12
+
+
+class _Movements(NamedTuple):
+    ticks: NDArray[np.int64]  # (movements,)
+    hours: NDArray[np.int8]  # (movements,)
+    where: NDArray[np.bool_]  # (movements, rooms)
+
+
+def guess(
+    days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Room]
+) -> tuple[Hints, list[Hints]]:
+    """Guess when and where people sleep and where they go out: for the home, and for each room."""
+    seen = _movements(days, sensors, rooms)
+    night = _night(seen, days)
+    recorded_days = sum(len(day.hours) for day in days) / TICKS_A_DAY
+    outer_doors = np.array([_has_outer_door(room, sensors) for room in range(len(rooms))])
+    slept_in = _signs_of_sleep(seen, night) > 1 + 0.4 * recorded_days
+    beds = np.array([slept_in[at] if r.sleep is None else r.sleep for at, r in enumerate(rooms)])
+    naps = np.array([room.sleep is not False for room in rooms])
+    # Anybody may nap anywhere, but a room's own chain cannot tell that from its being empty.
+    each = [Hints(night, np.ones(1), bed, bed) for bed in beds[:, None]]
+    return Hints(night, _exits(seen, night, outer_doors), beds, naps), each
+
+
+def _has_outer_door(room: int, sensors: tuple[Sensor, ...]) -> bool:
+    return any(sensor.kind == "doors" and sensor.rooms == (room,) for sensor in sensors)
+
+
+def _movements(
+    days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Room]
+) -> _Movements:
+    """Return the ticks with movement. A radar tells of one only when it comes on or clears."""
+    member = np.array([np.isin(np.arange(len(rooms)), sensor.rooms) for sensor in sensors])
+    radars = [index for index, sensor in enumerate(sensors) if sensor.kind == "presence"]
+    parts = []
+    for day in days:
+        fired = day.readings == 1
+        fired[1:-1, radars] &= ~(fired[:-2, radars] & fired[2:, radars])
+        at = np.flatnonzero(fired.any(axis=1))
+        parts.append((day.first + at, day.hours[at], fired[at] @ member))
+    return _Movements(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _night(seen: _Movements, days: Sequence[Ticks]) -> Floats:
+    """Return how usual sleep is in each hour: most so in the quietest seven."""
+    _, first_in_slot = np.unique(seen.ticks // _SLOT, return_index=True)
+    slots = np.sum([np.bincount(day.hours, minlength=24) for day in days], axis=0) / _SLOT
+    busy = (np.bincount(seen.hours[first_in_slot], minlength=24) + 1) / (slots + 4)
+    begins = np.arange(24)
+    quiet = busy[(begins[:, None] + np.arange(7)) % 24].mean(axis=1)
+    # An empty home by day is as quiet as a sleeping one, so beginning near midnight is favoured.
+    unusual = 2 - np.cos(begins * np.pi / 12)
+    night: Floats = np.roll(_NIGHT, int(((quiet + 0.05) * unusual).argmin()) - 3)
+    return night
+
+
+def _exits(seen: _Movements, night: Floats, outer_doors: NDArray[np.bool_]) -> Floats:
+    """Return how surely each room is a way out: the longest silences by day begin there."""
+    silent_h = np.diff(seen.ticks) / TICKS_AN_HOUR
+    long_h = np.where(silent_h < 24, np.clip(silent_h - 2, 0, 6), 0)
+    scores: Floats = (long_h * (night[seen.hours[:-1]] < 0.15)) @ seen.where[:-1] + outer_doors
+    return ((scores + 0.001) / (float(scores.max()) + 0.001)) ** 3
+
+
+def _signs_of_sleep(seen: _Movements, night: Floats) -> Floats:
+    """Count, by room, the night's silences that begin there, and so the turnings in bed too."""
+    lulls = np.flatnonzero((np.diff(seen.ticks) > 4 * _SLOT) & (night[seen.hours[:-1]] > 0.5))
+    counts: Floats = seen.where[lulls].sum(axis=0, dtype=float)
+    return counts

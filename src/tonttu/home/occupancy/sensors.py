@@ -1,0 +1,154 @@
+"""What each sensor's on and off say about movement, tick by tick.
+
+A sensor stays on for its hold time after the last movement that it saw. So a span from on to off
+proves movement at its start, at its end less the hold, and at least once per hold between them.
+It says nothing of the other ticks inside, and those readings are missing.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from tonttu.home.config import Home
+from tonttu.home.history import OFF, ON, History
+
+TICK_S = 5
+TICKS_AN_HOUR = 3600 // TICK_S
+TICKS_A_DAY = 24 * TICKS_AN_HOUR
+LONGEST_HOLD_S = 900
+MISSING = -1
+
+Kind = Literal["motion", "presence", "doors"]
+KINDS: tuple[Kind, ...] = ("motion", "presence", "doors")
+
+# A sensor that is on for longer is stuck. A radar rightly holds all night over a sleeper.
+_STUCK_S = {"motion": 2 * 3600, "presence": 18 * 3600, "doors": np.inf}
+
+
+@dataclass(frozen=True, slots=True)
+class Sensor:
+    """A binary sensor. `rooms` are indices; only a door has two."""
+
+    entity_id: str
+    kind: Kind
+    rooms: tuple[int, ...]
+    hold_s: float = 0
+
+    @property
+    def stuck_s(self) -> float:
+        """How long it may stay on before it is taken to be stuck."""
+        return _STUCK_S[self.kind]
+
+    @property
+    def period(self) -> int:
+        """The ticks between two readings that its being on proves."""
+        return 1 if self.kind == "presence" else max(1, int(self.hold_s // TICK_S))
+
+    @property
+    def last_hold(self) -> int:
+        """The reading for a span's last hold time. A radar's is known too roughly to say 0."""
+        return MISSING if self.kind == "presence" else 0
+
+
+class Spans(NamedTuple):
+    """One sensor's past, as (spans, 2) arrays of seconds."""
+
+    on: NDArray[np.float64]
+    blind: NDArray[np.float64]  # Unavailable or stuck.
+
+
+class Ticks(NamedTuple):
+    """A stretch of history as the filters read it."""
+
+    first: int  # Ticks count from the Unix epoch.
+    readings: NDArray[np.int8]  # (ticks, sensors): 1, 0 or MISSING
+    held: NDArray[np.bool_]  # (ticks, rooms): one of the room's sensors is on
+    hours: NDArray[np.int8]  # (ticks,): the hour of the local day
+
+
+def sensed_rooms(home: Home) -> tuple[str, ...]:
+    """Return the rooms in which a person can be sensed."""
+    return tuple(name for name, room in home.rooms.items() if room.motion or room.presence)
+
+
+def sensors_of(home: Home, rooms: tuple[str, ...]) -> tuple[Sensor, ...]:
+    """Return the sensors of these rooms, with no hold time yet."""
+    found: dict[tuple[str, Kind], list[int]] = {}
+    for index, name in enumerate(rooms):
+        for kind in KINDS:
+            for entity_id in getattr(home.rooms[name], kind):
+                found.setdefault((entity_id, kind), []).append(index)
+    return tuple(Sensor(*key, tuple(indices)) for key, indices in found.items())
+
+
+def spans_of(sensor: Sensor, history: History) -> Spans:
+    """Return when a sensor was on, and when it could not be believed. A door is on for a moment."""
+    times, states = history.changes(sensor.entity_id)
+    spans = np.column_stack([times, np.append(times[1:], history.times[-1:])[: len(times)]])
+    on, off = states == history.state_code(ON), states == history.state_code(OFF)
+    known = on | off
+    if sensor.kind == "doors":
+        moved = times[1:][known[1:] & known[:-1]]
+        return Spans(np.column_stack([moved, moved]), spans[~known])
+    stuck = on & (spans[:, 1] - spans[:, 0] > sensor.stuck_s)
+    return Spans(spans[on & ~stuck], spans[stuck | ~known])
+
+
+def learn_hold_s(spans: Spans) -> float:
+    """Return how long one movement keeps the sensor on: a short span, but not a freak one."""
+    lengths = np.diff(spans.on)
+    return min(float(np.quantile(lengths, 0.1)), LONGEST_HOLD_S) if len(lengths) >= 5 else 0
+
+
+def read_ticks(
+    sensors: tuple[Sensor, ...], spans: list[Spans], first: int, count: int
+) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
+    """Return the `readings` and `held` of `count` ticks, in hindsight."""
+    rooms = 1 + max(max(sensor.rooms) for sensor in sensors)
+    readings = np.zeros((count, len(sensors)), np.int8)
+    held = np.zeros((count, rooms), bool)
+    for index, (sensor, (on, blind)) in enumerate(zip(sensors, spans, strict=True)):
+        _paint(readings[:, index], _near(blind, first, count), first, 0.0, 0, 0)
+        on = _near(on, first, count)
+        _paint(readings[:, index], on, first, float(sensor.hold_s), sensor.period, sensor.last_hold)
+        for room in sensor.rooms:
+            _paint(held[:, room].view(np.int8), on, first, 0.0, 1, 0)
+    return readings, held
+
+
+def _near(spans: NDArray[np.float64], first: int, count: int) -> NDArray[np.float64]:
+    begin = np.searchsorted(spans[:, 1], first * TICK_S)
+    return spans[begin : np.searchsorted(spans[:, 0], (first + count) * TICK_S)]
+
+
+@njit(cache=True)
+def reading(
+    tick: int, on_s: float, end_s: float, hold_s: float, period: int, ended: bool, last_hold: int
+) -> int:
+    """Return a tick's reading from a span that began at `on_s` and lasted at least to `end_s`."""
+    first, last = int(on_s // TICK_S), int(max(on_s, end_s - hold_s) // TICK_S)
+    if tick > last:
+        return last_hold if ended else MISSING
+    return 1 if (tick - first) % period == 0 or (ended and tick == last) else MISSING
+
+
+@njit("void(i1[:], f8[:, :], i8, f8, i8, i8)", cache=True)
+def _paint(
+    column: NDArray[np.int8],
+    spans: NDArray[np.float64],
+    first: int,
+    hold_s: float,
+    period: int,
+    last_hold: int,
+) -> None:
+    """Write ended spans into a column that starts at tick `first`. Period 0 blanks them."""
+    for span in range(len(spans)):
+        on_s, off_s = spans[span, 0], spans[span, 1]
+        stop = min(int(off_s // TICK_S) + 1, first + len(column))
+        for tick in range(max(int(on_s // TICK_S), first), stop):
+            column[tick - first] = (
+                reading(tick, on_s, off_s, hold_s, period, True, last_hold) if period else MISSING
+            )
