@@ -1,0 +1,1 @@
+"""When each light goes on and off."""

@@ -1,0 +1,49 @@
+"""When a light is worth having on: a Markov decision process over a room's situations.
+
+Costs are in hours of wasted light. A lit room costs its time while nobody is awake in it. Leaving
+somebody in the dark costs the dark cost, and as much again for every ten minutes that it lasts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, kron
+
+from tonttu.home.lighting.situations import SITUATIONS, Experience, Floats
+from tonttu.home.occupancy.sensors import TICK_S
+from tonttu.home.score import REPEAT_S
+from tonttu.mdp import MDP, solve
+
+_TICK_H = TICK_S / 3600
+_DISCOUNT = 0.998  # It looks some 40 minutes ahead, further than any one switching matters.
+_SWITCH_H = 12 / 3600  # Switching on is a small nuisance, which keeps a light from flickering.
+WAKING_H = 0.25  # Switching on over a sleeper.
+
+
+class Policy(NamedTuple):
+    """One room's choices, by situation and by whether the light is on."""
+
+    lit: NDArray[np.bool_]  # (situations, 2)
+    costs_h: Floats  # (situations, 2, 2): the expected cost from here on, of off and of on
+
+
+def solve_policy(experience: Experience, dark_cost: float) -> Policy:
+    """Return the policy of least expected cost."""
+    follows, means = experience.transitions_and_means()
+    awake, asleep, stays, arrived = means.T
+    waste = _TICK_H * (1 - awake + asleep)  # Light on a sleeper counts twice.
+    dark = dark_cost * awake * TICK_S / REPEAT_S
+    costs = np.empty((SITUATIONS, 2, 2))  # By situation, lit before, and lit after.
+    costs[:, 0, 0] = dark + dark_cost * arrived
+    costs[:, 0, 1] = waste + _SWITCH_H + WAKING_H * asleep
+    costs[:, 1, 0] = dark + dark_cost * stays
+    costs[:, 1, 1] = waste
+    # A state is (situation, lit), and the action is the next value of lit.
+    transitions = csr_array(kron(follows, np.tile(np.eye(2), (2, 1)), "csr"))
+    model = MDP(transitions, -costs.reshape(-1, 2), _DISCOUNT)
+    solution = solve(model, tolerance=1e-6 * max(1, dark_cost))
+    assert solution.converged
+    return Policy(
+        solution.policy.reshape(-1, 2).astype(bool), -solution.action_values.reshape(-1, 2, 2)
+    )
