@@ -7,7 +7,10 @@ import sys
 
 import typer
 
+from tonttu.cli.demo import demo
 from tonttu.cli.init import init
+from tonttu.cli.learn import learn
+from tonttu.cli.replay import replay
 from tonttu.core import TonttuError
 
 app = typer.Typer(
@@ -17,7 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(init)
+for command in (demo, init, learn, replay):
+    app.command()(command)
 
 
 def main() -> None:

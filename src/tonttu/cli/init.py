@@ -1,6 +1,5 @@
 """`tonttu init`: draft home.toml from a history."""
 
-import json
 import os
 import shlex
 from contextlib import suppress
@@ -9,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from tonttu.cli.options import AsJson, Histories, same_file
+from tonttu.cli.showing import show_json
 from tonttu.core import InputError, Place, write_files
 
 _ZONE_NOTES = {
@@ -19,17 +20,14 @@ _ZONE_NOTES = {
 
 
 def init(
-    history: Annotated[
-        list[Path],
-        typer.Argument(help="Home Assistant CSV downloads, recorder databases or CASAS logs."),
-    ],
+    history: Histories,
     home: Annotated[Path, typer.Option(help="The file to write.")] = Path("home.toml"),
     timezone: Annotated[
         str | None,
         typer.Option(help="The home's time zone, such as Europe/Oslo. By default, this machine's."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Draft home.toml from the sensors and lights in a history."""
     from tonttu.home.config import PLACEHOLDER_LIGHT, ROLES, find_zone
@@ -37,7 +35,7 @@ def init(
     from tonttu.home.history import read_history
 
     if os.path.lexists(home):
-        if any(_same_file(home, path) for path in history):
+        if any(same_file(home, path) for path in history):
             raise InputError("is the history itself; give --home another name", Place(home))
         if not force:
             raise InputError("exists already; use --force to replace it", Place(home))
@@ -71,7 +69,7 @@ def init(
             "unplaced": [listing._asdict() for listing in draft.unplaced],
             "next": next_step,
         }
-        typer.echo(json.dumps(result, indent=2))
+        show_json(result)
         return
     typer.echo(f"Wrote {home}. Its rooms are guesses from names and timing, so check them:")
     for name, room in rooms.items():
@@ -85,12 +83,6 @@ def init(
     if source != "given":
         typer.echo(f"The time zone, {zone.key}, is {_ZONE_NOTES[source]}.")
     typer.echo(f"Next: {next_step}")
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    with suppress(OSError):
-        return one.samefile(other)
-    return False
 
 
 def _machine_zone() -> tuple[str, str]:

@@ -1,0 +1,52 @@
+"""`tonttu learn`: learn a home from its history."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonttu.cli.options import AsJson, Histories, HomeFile, blamed_on, check_outputs, read_inputs
+from tonttu.cli.showing import Bars, show_json, show_table
+from tonttu.core import write_files
+
+
+def learn(
+    history: Histories,
+    home_path: HomeFile = Path("home.toml"),
+    model_path: Annotated[Path, typer.Option("--model", help="The file to write.")] = Path(
+        "model.json"
+    ),
+    as_json: AsJson = False,
+) -> None:
+    """Learn who is where from a history, and save the model."""
+    check_outputs([model_path], [*history, home_path])
+    with Bars() as bars:
+        home, events = read_inputs(history, home_path, bars)
+        progress = bars.start("Learning")
+        bars.announce_compiling()
+        from tonttu.home.model import learn as learn_model
+        from tonttu.home.model_file import model_text
+
+        with blamed_on(history[0]):
+            model = learn_model(events, home, progress=progress)
+        write_files({model_path: model_text(model)})
+
+    summary, shared = model.occupancy.summary, model.shared_because(home)
+    holds = {sensor.entity_id: round(sensor.hold_s, 1) for sensor in model.occupancy.sensors}
+    if as_json:
+        found = {"events": len(events), **asdict(summary), "hold_s": holds}
+        show_json({"model": str(model_path), **found, "several_occupants": bool(shared)})
+        return
+    typer.echo(f"Learned from {len(events):,} events in {summary.days:.1f} days.")
+    show_table(
+        ["Room", "Adjoins", "Mean stay, min", "Awake, h/day", "Asleep, h/day"],
+        [
+            (name, ", ".join(room.adjoins), room.stay_min, room.awake_h, room.asleep_h)
+            for name, room in summary.rooms.items()
+        ],
+    )
+    typer.echo(f"Nobody is home for about {summary.away_h:.1f} h a day.")
+    if shared:
+        typer.echo(f"Each room will run on its own learned timer, because {shared}.")
+    typer.echo(f"Wrote {model_path}.")
