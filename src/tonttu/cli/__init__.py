@@ -8,9 +8,12 @@ import sys
 import typer
 
 from tonttu.cli.demo import demo
+from tonttu.cli.infer import infer
 from tonttu.cli.init import init
 from tonttu.cli.learn import learn
+from tonttu.cli.plan import plan
 from tonttu.cli.replay import replay
+from tonttu.cli.rules import rules
 from tonttu.core import TonttuError
 
 app = typer.Typer(
@@ -20,8 +23,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay):
+for command in (demo, init, learn, replay, infer, plan):
     app.command()(command)
+app.add_typer(rules, name="rules")
 
 
 def main() -> None:

@@ -1,0 +1,6 @@
+"""`tonttu infer`."""
+
+
+def infer() -> None:
+    """Not built yet."""
+    raise NotImplementedError

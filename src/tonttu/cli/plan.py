@@ -1,0 +1,6 @@
+"""`tonttu plan`."""
+
+
+def plan() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tonttu rules`."""
+
+import typer
+
+rules = typer.Typer(help="Not built yet.")
