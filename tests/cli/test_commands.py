@@ -170,7 +170,7 @@ def test_the_demo_says_that_it_is_simulated_and_spares_files_that_are_not_its_ow
     assert "is not the demo's own" in tonttu("demo --folder .")[0]
     result = json.loads(tonttu("demo --json")[1])
     assert result["simulated"]
-    ours, timer = (result["closed_loop"][way] for way in ("Tonttu", "A 5 min timer"))
+    ours, timer = (result["closed_loop"][way] for way in ("Tonttu", "Timer, 5 min"))
     assert ours["waste_h"] < timer["waste_h"] / 2
     assert ours["dark_events"] < timer["dark_events"]
     assert "This is a simulated home" in Path("tonttu-demo/report.html").read_text("utf-8")

@@ -48,7 +48,7 @@ def demo(
 
         agents = {
             "Tonttu": build_agent(done.home, done.model),
-            **{f"A {n} min timer": build_timer_agent(done.home, minutes=n) for n in (5, 15)},
+            **{f"Timer, {n} min": build_timer_agent(done.home, minutes=n) for n in (5, 15)},
         }
         truths = {
             label: simulate(scenario, days=_DAYS, seed=seed, agent=agent, first_day=_DAYS)

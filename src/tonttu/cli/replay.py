@@ -152,11 +152,12 @@ def show(done: Replayed) -> None:
     savings, learned = done.savings, done.model.occupancy.summary.days
     typer.echo(
         f"Replayed {savings.days:.1f} days, having learned from {learned:.1f}: "
-        f"{len(done.history):,} events, {done.commands:,} commands."
+        f"{len(done.history):,} events, {done.commands:,} commands.\n"
+        f"The dark cost is {done.home.dark_cost:g}."
     )
     ways = {
-        f"Tonttu, dark cost {done.home.dark_cost:g}": savings.tonttu,
-        f"A {round(savings.timer_min, 1):.3g} min timer": savings.timer,
+        "Tonttu": savings.tonttu,
+        f"Timer, {round(savings.timer_min, 1):.3g} min": savings.timer,
     }
     if rooms := len(savings.recorded):
         part = "" if rooms == len(savings.tonttu) else f" ({rooms} of {len(savings.tonttu)} rooms)"

@@ -32,20 +32,21 @@ def read_text(path: str | os.PathLike[str], *, limit: Limit = FILE_SIZE) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def write_files(texts: Mapping[Path, str]) -> None:
-    """Write each text as UTF-8. No file is replaced until all the texts are on disk."""
+def write_files(texts: Mapping[Path, str | bytes]) -> None:
+    """Write each file, text as UTF-8. No file is replaced until all the texts are on disk."""
     drafts: dict[Path, Path] = {}
     try:
         for path, text in texts.items():
+            content = text.encode() if isinstance(text, str) else text
             if path.exists() and not path.is_file():  # A pipe or a device is not ours to replace.
-                path.write_text(text, encoding="utf-8", newline="")
+                path.write_bytes(content)
                 continue
             target = path.resolve()
             drafts[target] = draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-            with draft.open("w", encoding="utf-8", newline="") as file:
+            with draft.open("wb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
-                file.write(text)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():

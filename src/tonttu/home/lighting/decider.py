@@ -1,6 +1,7 @@
 """The decider that switches lights by the belief about who is where."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -20,6 +21,13 @@ from tonttu.home.occupancy.tracker import MOST_AHEAD, Tracker
 
 _LEAST_AHEAD = 4  # Ticks.
 _HELD_AHEAD = 24  # A sensor that stays on is news too, so the belief is looked at this often.
+
+
+class RoomBelief(NamedTuple):
+    """The chances that somebody is awake in a room, and that somebody is asleep in it."""
+
+    awake: float
+    asleep: float
 
 
 class Lighting(Decider):
@@ -46,7 +54,7 @@ class Lighting(Decider):
         self._situations = np.zeros(len(self._rooms), np.int64)
         self._changes = np.zeros(len(self._rooms), np.int64)
         self._several: bool | None = None
-        self._last_event = 0.0
+        self._last_event, self._tick, self._ahead = 0.0, 0, 0
 
     def start(self, context: Context) -> None:
         self._tracker = Tracker(self._model.occupancy, self._home.zone, float(context.now))
@@ -69,6 +77,12 @@ class Lighting(Decider):
         self._tracker.notice(now)
         self._decide(context, now)
 
+    def belief(self, now: float) -> dict[str, RoomBelief]:
+        """Return what is believed of each sensed room. Asking changes no decision."""
+        ahead = min(max(int(now // TICK_S) - self._tick, 0), self._ahead)
+        chances = self._tracker.chances[ahead].tolist()
+        return dict(zip(self._rooms, map(RoomBelief, *chances), strict=True))
+
     def _decide(self, context: Context, now: float) -> None:
         tracker, tick = self._tracker, int(now // TICK_S)
         several = bool(self._shared) or now < self._company.until
@@ -80,6 +94,7 @@ class Lighting(Decider):
         if ahead > _HELD_AHEAD and tracker.held.any():
             ahead = _HELD_AHEAD
         tracker.forecast(ahead, several=several)
+        self._tick, self._ahead = tick, ahead
         changed, wait = _switch(
             tracker.chances, tracker.last_on, tracker.held, self._choices, self._lit,
             self._situations, self._changes, tick, ahead, several, self._dark_cost / WAKING_H,
