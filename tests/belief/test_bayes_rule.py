@@ -80,9 +80,25 @@ def test_the_door_is_believed_as_the_fractions_say():
     tracker = door()
     tracker.update("far")
     assert tracker.belief == pytest.approx({"open": 2 / 3, "shut": 1 / 3})
+    tracker.weigh({"open": 0.5, "shut": 0.6})
+    assert tracker.belief["open"] == pytest.approx(5 / 8)
     tracker.predict("close")
-    assert tracker.belief == pytest.approx({"open": 1 / 15, "shut": 14 / 15})
-    assert tracker.log_likelihood == pytest.approx(np.log(0.45))
+    assert tracker.belief == pytest.approx({"open": 1 / 16, "shut": 15 / 16})
+    assert tracker.log_likelihood == pytest.approx(np.log(0.24))
+
+
+def test_a_shared_blood_type_leaves_guilt_at_one_in_eight_thousand():
+    suspect = DiscreteFilter({"guilty": 1 / 800_000, "innocent": 1 - 1 / 800_000})
+    suspect.weigh({"guilty": 1, "innocent": 0.01})
+    assert round(1 / suspect.belief["guilty"], -1) == 8000
+
+
+def test_hindsight_knows_that_a_door_seen_open_was_open_all_along():
+    tracker = door(observations={"open": {"far": 0.5, "near": 0.5}, "shut": {"near": 1}})
+    readings, actions = ["near", None, "far"], ["close"] * 3
+    assert tracker.filter(readings, actions=actions)[0]["open"] == pytest.approx(1 / 39)
+    assert tracker.smooth(readings, actions=actions)[0]["open"] == pytest.approx(1)
+    assert tracker.viterbi(readings, actions=actions) == ["open"] * 3
 
 
 def test_a_filter_with_no_transitions_stays_where_it_is():

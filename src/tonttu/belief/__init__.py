@@ -2,7 +2,9 @@
 
 from tonttu.belief.bayes import ImpossibleReading, condition, forward_step
 from tonttu.belief.discrete import DiscreteFilter
-from tonttu.belief.hmm import HMM, Counts, Fit, HMMFilter
+from tonttu.belief.gaussian import Gaussian
+from tonttu.belief.hmm import HMM, Counts, Fit
+from tonttu.belief.hmm_filter import HMMFilter
 from tonttu.belief.interface import Filter, Track
 from tonttu.belief.kalman import KalmanFilter
 from tonttu.belief.nonlinear import ExtendedKalmanFilter, UnscentedKalmanFilter
@@ -15,6 +17,7 @@ __all__ = [
     "ExtendedKalmanFilter",
     "Filter",
     "Fit",
+    "Gaussian",
     "HMMFilter",
     "ImpossibleReading",
     "KalmanFilter",

@@ -6,29 +6,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tonttu.belief._arrays import floats
 from tonttu.belief._passes import Integers
 from tonttu.core import InputError
 
 
-def readings(seen: ArrayLike, symbols: Sequence[int]) -> Integers:
-    """Return (steps, sensors) readings for sensors with that many `symbols` each."""
-    array, sensors = _integers(seen, "readings"), len(symbols)
-    if array.ndim == 1 and (sensors == 1 or not array.size):
-        array = array.reshape(-1, sensors)
-    if array.ndim != 2 or array.shape[1] != sensors:
+def rows(seen: Any, columns: int) -> NDArray[Any]:
+    """Return readings as a (steps, columns) array of numbers. A None fills its row with NaN."""
+    if columns > 1 and isinstance(seen, list | tuple):
+        seen = [[np.nan] * columns if row is None else row for row in seen]
+    array = _numbers(seen, "readings")
+    if array.ndim == 1 and (columns == 1 or not array.size):
+        array = array.reshape(-1, columns)
+    if array.ndim != 2 or array.shape[1] != columns:
         raise InputError(
-            f"readings must have shape (steps, {sensors}), a column for each sensor, "
+            f"readings must have shape (steps, {columns}), a column for each sensor, "
             f"not {array.shape}"
         )
-    if array.size and (array.min() < -1 or array.max() >= min(symbols)):
-        wrong = (array < -1) | (array >= np.array(symbols))
+    return array
+
+
+def symbols(array: NDArray[Any], counts: Sequence[int], names: Sequence[int]) -> Integers:
+    """Check the columns of sensors with that many symbols each. NaN becomes -1."""
+    is_float = array.dtype.kind == "f"
+    if is_float:
+        array = np.where(np.isnan(array), -1, array)
+    if array.size and (is_float or array.min() < -1 or array.max() >= min(counts)):
+        wrong = (array < -1) | (array >= np.array(counts))
+        if is_float:
+            wrong |= array != np.rint(array)
         if wrong.any():
-            step, sensor = divmod(int(wrong.argmax()), sensors)
+            step, sensor = divmod(int(wrong.argmax()), len(counts))
             raise InputError(
-                f"sensor {sensor} reads {array[step, sensor]} at step {step}, but its symbols "
-                f"are 0 to {symbols[sensor] - 1}, and -1 marks a missing reading"
+                f"sensor {names[sensor]} reads {array[step, sensor]:g} at step {step}, but its "
+                f"readings must be integers from 0 to {counts[sensor] - 1}, or -1 if missing"
             )
-    return _frozen(array, np.int8 if max(symbols) <= 128 else np.int32)
+    return _frozen(array, np.int8 if max(counts) <= 128 else np.int32)
 
 
 def moves(actions: ArrayLike | None, steps: int, count: int, *, unused: int = 1) -> Integers:
@@ -38,7 +51,9 @@ def moves(actions: ArrayLike | None, steps: int, count: int, *, unused: int = 1)
         if count > 1:
             raise InputError(f"the model has {count} actions, so say which leads into each step")
         return indices
-    array = _integers(actions, "actions")
+    array = _numbers(actions, "actions")
+    if array.size and array.dtype.kind == "f":
+        raise InputError("actions must be integers")
     if array.shape != (steps,):
         raise InputError(f"actions must have shape ({steps},), one a step, not {array.shape}")
     used = array[unused:]
@@ -55,7 +70,10 @@ def several(seen: Any, actions: Any, sensors: int) -> list[tuple[ArrayLike, Arra
     """Pair readings with actions, given one sequence of each or a list of sequences of each."""
     if not isinstance(seen, list | tuple) or not seen:
         return [(seen, actions)]
-    if _integers(seen[0], "readings").ndim < min(sensors, 2) and np.size(seen[0]):
+    first = seen[0]
+    is_nested = isinstance(first, list | tuple)
+    depth = 1 + max(map(np.ndim, first), default=0) if is_nested else np.ndim(first)
+    if depth < min(sensors, 2) and (depth == 0 or len(first)):
         return [(seen, actions)]
     if len(seen) > 1 and all(np.shape(sequence) == (1,) for sequence in seen):
         raise InputError(
@@ -69,14 +87,13 @@ def several(seen: Any, actions: Any, sensors: int) -> list[tuple[ArrayLike, Arra
     return list(zip(seen, actions, strict=True))
 
 
-def _integers(values: ArrayLike, what: str) -> NDArray[Any]:
+def _numbers(values: ArrayLike, what: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"{what} must be in rows of equal length") from None
-    if array.size and array.dtype.kind not in "biu":
-        raise InputError(f"{what} must be integers, not {array.dtype.name}")
-    return array
+    is_plain = array.dtype.kind in "biuf" and not isinstance(values, np.ma.MaskedArray)
+    return array if is_plain else floats(values, what)
 
 
 def _frozen(array: NDArray[Any], dtype: type[np.signedinteger]) -> Integers:

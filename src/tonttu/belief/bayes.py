@@ -15,6 +15,8 @@ FLOOR = 1e-200  # Far enough above the denormal numbers that products with it st
 class ImpossibleReading(InputError):
     """No state that is still believed possible can give this reading."""
 
+    step: int | None = None  # Where an HMM's sequence has it.
+
 
 def condition(belief: ArrayLike, likelihood: ArrayLike) -> Floats:
     """Return the belief after one reading, by Bayes' rule. Both inputs are (states,).
@@ -24,13 +26,8 @@ def condition(belief: ArrayLike, likelihood: ArrayLike) -> Floats:
     >>> condition([0.5, 0.5], [0.9, 0.3]).round(2)
     array([0.75, 0.25])
     """
-    prior, weights = numbers(belief, "the belief"), numbers(likelihood, "likelihoods")
-    if prior.ndim != 1 or prior.shape != weights.shape:
-        raise ModelError(
-            f"the belief and the likelihoods must both have shape (states,), "
-            f"not {prior.shape} and {weights.shape}"
-        )
-    check_entries(weights, lambda _: "the likelihoods")
+    prior = numbers(belief, "the belief")
+    weights = checked_likelihood(likelihood, prior.shape)
     posterior = distributions(prior, lambda _: "the belief's probabilities").copy()
     weights[posterior == 0] = 0
     if not weights.any():
@@ -38,6 +35,18 @@ def condition(belief: ArrayLike, likelihood: ArrayLike) -> Floats:
         raise ImpossibleReading("no state still believed possible can give this reading")
     weigh(posterior, weights / weights.max())
     return posterior
+
+
+def checked_likelihood(likelihood: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return a copy of the likelihoods for a belief of that shape."""
+    weights = numbers(likelihood, "likelihoods")
+    if len(shape) != 1 or shape != weights.shape:
+        raise ModelError(
+            f"the belief and the likelihoods must both have shape (states,), "
+            f"not {shape} and {weights.shape}"
+        )
+    check_entries(weights, lambda _: "the likelihoods")
+    return weights
 
 
 @kernel

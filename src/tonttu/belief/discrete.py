@@ -1,10 +1,12 @@
 """The discrete Bayes filter, in the user's own names for states, actions and observations."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from tonttu.belief.bayes import ImpossibleReading
-from tonttu.belief.hmm import HMM, HMMFilter
+from tonttu.belief.hmm import HMM
+from tonttu.belief.hmm_filter import HMMFilter
+from tonttu.belief.interface import naming_step, per_step
 from tonttu.core import InputError, ModelError, did_you_mean
 
 Distribution = Mapping[Any, float]
@@ -16,7 +18,8 @@ class DiscreteFilter:
 
     `start` maps every state to its probability. `transitions[action][state]` is the distribution
     of the next state, and `observations[state]` that of what is observed. An outcome that is left
-    out has probability 0. `predict()` with no action takes the one named None.
+    out has probability 0. `predict()` with no action takes the one named None, and a reading
+    of None is a missing one.
 
     >>> door = DiscreteFilter(
     ...     {"open": 0.5, "shut": 0.5},
@@ -32,7 +35,7 @@ class DiscreteFilter:
         self,
         start: Distribution,
         *,
-        observations: Table,
+        observations: Table | None = None,
         transitions: Mapping[Any, Table] | None = None,
     ) -> None:
         self._states = _Names("state", _mapping(start, "the start"))
@@ -43,9 +46,12 @@ class DiscreteFilter:
         for action, table in tables.items():
             what = f"transitions under {action!r}"
             moves.append([self._states.spread(row, what) for row in self._rows(table, what)])
-        rows = self._rows(observations, "observations")
+        rows = [] if observations is None else self._rows(observations, "observations")
         self._observations = _Names("observation", (name for row in rows for name in row))
+        if None in self._observations:
+            raise ModelError("no observation may be named None, which marks a missing reading")
         emissions = [self._observations.spread(row, "observations") for row in rows]
+        emissions = emissions or [[1.0]] * len(start)
         self.model = HMM(
             list(start.values()), moves, emissions, state_names=start, action_names=tables
         )
@@ -68,17 +74,68 @@ class DiscreteFilter:
     def update(self, reading: Hashable) -> None:
         """Condition on an observation. After an error the belief is as it was."""
         try:
-            self._filter.update(self._observations[reading])
+            self._filter.update(self._symbol(reading))
         except ImpossibleReading:
-            fault = f"no state still possible can give the observation {reading!r}"
-            raise ImpossibleReading(fault) from None
+            raise _impossible(reading) from None
 
-    def _rows(self, table: Table, what: str) -> list[Distribution]:
+    def weigh(self, likelihood: Distribution) -> None:
+        """Condition on other evidence, given its likelihood in every state."""
+        self._filter.weigh(self._in_order(likelihood, "the likelihoods"))
+
+    def filter(
+        self, readings: Iterable[Hashable], *, actions: Any = None, advance: bool = False
+    ) -> list[dict[Any, float]]:
+        """Predict, then update, for each reading, and return the belief after each.
+
+        The filter stays as it is, unless `advance` moves it to the last step.
+        """
+        beliefs = self._follow(self._filter.filter, readings, actions, advance=advance)
+        return [dict(zip(self._states, row, strict=True)) for row in beliefs]
+
+    def smooth(
+        self, readings: Iterable[Hashable], *, actions: Any = None
+    ) -> list[dict[Any, float]]:
+        """Return the belief at each step of `filter`, given all the readings."""
+        beliefs = self._follow(self._filter.smooth, readings, actions)
+        return [dict(zip(self._states, row, strict=True)) for row in beliefs]
+
+    def viterbi(self, readings: Iterable[Hashable], *, actions: Any = None) -> list[Any]:
+        """Return the likeliest sequence of states over the steps of `filter`."""
+        path = self._follow(self._filter.viterbi, readings, actions)
+        return [self.model.state_names[state] for state in path]
+
+    def _symbol(self, reading: Hashable) -> int:
+        return -1 if reading is None else self._observations[reading]
+
+    def _follow(
+        self,
+        method: Callable[..., Any],
+        readings: Iterable[Hashable],
+        actions: Any,
+        **options: bool,
+    ) -> Any:
+        seen, moves = list(readings), []
+        symbols: list[int] = []
+        given = per_step(actions, len(seen), "actions")
+        with naming_step(symbols):
+            for reading, action in zip(seen, given, strict=True):
+                moves.append(self._actions[action])
+                symbols.append(self._symbol(reading))
+        try:
+            return method(symbols, actions=moves, **options).tolist()
+        except ImpossibleReading as error:
+            raise _impossible(seen[error.step or 0], f" at step {error.step}") from None
+
+    def _in_order(self, table: Mapping[Any, Any], what: str) -> list[Any]:
         self._states.check(_mapping(table, what), what)
         for state in self._states:
             if state not in table:
                 raise ModelError(f"{what} have no row for the state {state!r}")
-        return [_mapping(table[state], f"{what} for {state!r}") for state in self._states]
+        return [table[state] for state in self._states]
+
+    def _rows(self, table: Table, what: str) -> list[Distribution]:
+        rows = zip(self._states, self._in_order(table, what), strict=True)
+        return [_mapping(row, f"{what} for {state!r}") for state, row in rows]
 
 
 class _Names(dict[Hashable, int]):
@@ -103,6 +160,10 @@ class _Names(dict[Hashable, int]):
     def _unknown(self, name: Hashable) -> str:
         spelled = (known for known in self if isinstance(known, str))
         return f"unknown {self.kind} {name!r}.{did_you_mean(str(name), spelled)}"
+
+
+def _impossible(reading: Hashable, when: str = "") -> ImpossibleReading:
+    return ImpossibleReading(f"no state still possible can give the observation {reading!r}{when}")
 
 
 def _mapping(value: Mapping[Any, Any], what: str) -> Mapping[Any, Any]:

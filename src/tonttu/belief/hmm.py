@@ -1,5 +1,6 @@
-"""The hidden Markov model with categorical sensors, after Rabiner (1989)."""
+"""The hidden Markov model with categorical and Gaussian sensors, after Rabiner (1989)."""
 
+import copy
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from tonttu.belief import _passes, _sequences
 from tonttu.belief._passes import Integers
+from tonttu.belief._sensors import Lookup, Readings, Sensors, logarithms
 from tonttu.belief.bayes import Floats, ImpossibleReading
+from tonttu.belief.gaussian import Gaussian
 from tonttu.core import InputError, ModelError
 from tonttu.core.distributions import distributions, labels, numbers
 
@@ -24,7 +27,7 @@ class Counts(NamedTuple):
     log_likelihood: float
     start: Floats  # (states,)
     transitions: Floats  # (actions, states, states)
-    emissions: tuple[Floats, ...]  # (states, symbols) for each sensor
+    emissions: tuple[Floats, ...]  # For each sensor, (states, symbols) or `Gaussian.moments`
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,15 @@ class Fit:
     model: "HMM"
     log_likelihoods: tuple[float, ...]  # Of the first guess, and so on to that of `model`.
     converged: bool
+
+
+class Steps(NamedTuple):
+    """A checked sequence."""
+
+    readings: Readings
+    lookup: Lookup
+    actions: Integers
+    moves_first: bool  # Whether the first action is taken before the first reading.
 
 
 class _Forward(NamedTuple):
@@ -47,11 +59,13 @@ class HMM:
     """A hidden Markov model. It is checked when built, and never changes.
 
     `start` is (states,), the distribution at the first reading. `transitions` is (states, states),
-    from row to column, or (actions, states, states). `emissions` is (states, symbols), or a
-    sequence of such for sensors that are independent given the state. The names serve errors.
+    from row to column, or (actions, states, states). `emissions` is (states, symbols), a
+    `Gaussian`, or a sequence of such for sensors that are independent given the state. The names
+    serve errors.
 
-    In every method, `seen` holds integers as (steps,) or (steps, sensors), with -1 for a missing
-    reading. `actions` is (steps,): each leads into its step, so the first is unused.
+    In every method, `seen` is (steps,) or (steps, columns), with a column for each sensor or each
+    part of a Gaussian's reading. NaN and None are missing readings, as is the symbol -1. `actions`
+    is (steps,): each leads into its step, so the first is unused.
 
     >>> weather = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.1, 0.9], [0.8, 0.2]])
     >>> weather.filter([1, 1])[:, 0].round(3), weather.smooth([1, 1])[:, 0].round(3)
@@ -62,12 +76,12 @@ class HMM:
         self,
         start: ArrayLike,
         transitions: ArrayLike,
-        emissions: ArrayLike | Sequence[ArrayLike],
+        emissions: ArrayLike | Gaussian | Sequence[ArrayLike | Gaussian],
         *,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
     ) -> None:
-        self._start = _checked_start(start)
+        self._start = checked_start(start)
         states = len(self._start)
         self.state_names = names = labels(state_names, states, "states")
 
@@ -85,11 +99,7 @@ class HMM:
             return f"transitions from {names[row % states]!r}{under}"
 
         self._transitions = distributions(stack, moving)
-        self._emissions = _checked_emissions(emissions, names)
-        self._symbols = [matrix.shape[1] for matrix in self._emissions]
-        self._offsets = np.cumsum([0, *self._symbols[:-1]])
-        self._table = np.concatenate(self._emissions, axis=1).T.copy()
-        self._log_table = _logarithms(self._table)
+        self._sensors = Sensors(emissions, names)
 
     @property
     def start(self) -> Floats:
@@ -102,13 +112,13 @@ class HMM:
         return self._transitions
 
     @property
-    def emissions(self) -> tuple[Floats, ...]:
-        """The emissions, always as one (states, symbols) array for each sensor."""
-        return self._emissions
+    def emissions(self) -> tuple[Any, ...]:
+        """The emissions, always as a (states, symbols) array or a `Gaussian` for each sensor."""
+        return self._sensors.emissions
 
     def log_likelihood(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> float:
         """Return the natural logarithm of the readings' probability: -inf if that is 0."""
-        return self._forward(self._start, *self._sequence(seen, actions), rows=2).log_likelihood
+        return self._forward(self._start, self._sequence(seen, actions), rows=2).log_likelihood
 
     def filter(
         self, seen: ArrayLike, *, actions: ArrayLike | None = None, start: ArrayLike | None = None
@@ -118,36 +128,20 @@ class HMM:
         `start` replaces the model's. To go on from an earlier call's last row, `belief`, pass
         `belief @ transitions[actions[0]]`.
         """
-        first = self._start if start is None else _checked_start(start, len(self._start))
-        return _passes.unpack(self._filtered(first, *self._sequence(seen, actions)).beliefs)
+        first = self._start if start is None else checked_start(start, len(self._start))
+        return _passes.unpack(self._filtered(first, self._sequence(seen, actions)).beliefs)
 
     def smooth(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step given all the readings, as (steps, states)."""
-        no_counts = np.empty((0, 0, 0)), np.empty((0, 0))
-        return self._smoothed(*self._sequence(seen, actions), *no_counts).beliefs
+        return self._smoothed(self._start, self._sequence(seen, actions)).beliefs
 
     def viterbi(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states, as (steps,). Ties go to the lower index."""
-        readings, moves = self._sequence(seen, actions)
-        scores = np.empty((len(readings), len(self._start)))
-        scores[:1] = _logarithms(self._start)
-        path, work = np.empty(len(readings), np.intp), np.empty(len(self._start))
-        tables = self._log_transitions, self._log_table, self._offsets
-        _passes.viterbi(*tables, readings, moves, scores, path, work)
-        if len(path) and scores[-1, path[-1]] == -np.inf:
-            raise _impossible(readings, int(np.argmin(scores.max(axis=1))))
-        return path
+        return self._likeliest(self._start, self._sequence(seen, actions))
 
     def expected_counts(self, seen: ArrayLike, actions: ArrayLike | None = None) -> Counts:
         """Return the expected number of starts, moves and readings in each state."""
-        moved, read = np.zeros(self._transitions.shape), np.zeros(self._table.shape)
-        found = self._smoothed(*self._sequence(seen, actions), moved, read)
-        return Counts(
-            found.log_likelihood,
-            found.beliefs[:1].sum(axis=0),
-            moved.transpose(0, 2, 1).copy(),
-            tuple(rows.T.copy() for rows in np.split(read, self._offsets[1:])),
-        )
+        return self._counts(self._sequence(seen, actions))
 
     def fit(
         self,
@@ -157,18 +151,24 @@ class HMM:
         iterations: int = 100,
         tolerance: float = 1e-4,
         pseudocount: float = 0.0,
+        min_variance: float = 0.0,
     ) -> Fit:
         """Improve on this model by EM (Baum-Welch), from one sequence or a list of them.
 
         It stops when a round changes the log likelihood by less than `tolerance`. A probability of
-        0 stays 0, and `pseudocount` is added to the count of every other. A row with no counts
-        keeps its probabilities.
+        0 stays 0, and `pseudocount` is added to the count of every other. A state with no counts
+        keeps what it had. No Gaussian gets narrower than `min_variance`.
         """
-        if not (iterations >= 0 and tolerance >= 0 and 0 <= pseudocount < math.inf):
-            raise InputError("iterations, tolerance and pseudocount must be numbers, 0 or more")
-        sequences = _sequences.several(seen, actions, len(self._symbols))
+        options = iterations, tolerance, pseudocount, min_variance
+        if not all(option >= 0 for option in options) or pseudocount + min_variance == math.inf:
+            raise InputError(
+                "iterations, tolerance, pseudocount and min_variance must be 0 or more"
+            )
+        readings, moves, firsts = self._joined(seen, actions)
 
-        def estimate(counts: Floats, old: Floats) -> Floats:
+        def estimate(counts: Floats, old: Any) -> Any:
+            if isinstance(old, Gaussian):
+                return old.refit(counts, min_variance)
             counts = counts + pseudocount * (old > 0)
             sums = counts.sum(axis=-1, keepdims=True)
             return np.where(sums > 0, counts, old) / np.where(sums > 0, sums, 1.0)
@@ -176,7 +176,7 @@ class HMM:
         model = self
         history: list[float] = []
         while True:
-            counts = model._total_counts(sequences)
+            counts = model._total_counts(readings, moves, firsts)
             history.append(counts.log_likelihood)
             converged = len(history) > 1 and abs(history[-1] - history[-2]) < tolerance
             if converged or len(history) > iterations:
@@ -191,126 +191,106 @@ class HMM:
 
     @cached_property
     def _log_transitions(self) -> Floats:
-        return _logarithms(self._transitions)
+        return logarithms(self._transitions)
 
     @cached_property
     def _transposed(self) -> Floats:
         return self._transitions.transpose(0, 2, 1).copy()
 
-    def _sequence(self, seen: ArrayLike, actions: ArrayLike | None) -> tuple[Integers, Integers]:
-        readings = _sequences.readings(seen, self._symbols)
-        return readings, _sequences.moves(actions, len(readings), len(self._transitions))
+    def _sequence(
+        self, seen: ArrayLike, actions: ArrayLike | None, *, moves_first: bool = False
+    ) -> Steps:
+        readings, unused = self._sensors.read(seen), int(not moves_first)
+        moves = _sequences.moves(
+            actions, len(readings.symbols), len(self.transitions), unused=unused
+        )
+        return Steps(readings, self._sensors.lookup(readings), moves, moves_first)
 
-    def _forward(
-        self, start: Floats, seen: Integers, actions: Integers, *, rows: int, move: bool = False
-    ) -> _Forward:
-        tables = self._transitions, self._table, self._log_table, self._offsets
-        out, work = (np.empty((rows, len(start))), np.empty(rows)), np.empty((3, len(start)))
-        ending = _passes.forward(start.copy(), move, *tables, seen, actions, *out, work)
-        return _Forward(*ending, *out)
+    def _forward(self, start: Floats, steps: Steps, *, rows: int) -> _Forward:
+        table, log_table, offsets, seen, log_scale = steps.lookup
+        given = steps.moves_first, self._transitions, table, log_table, offsets, seen, steps.actions
+        beliefs, evidences = np.empty((rows, len(start))), np.empty(rows)
+        total, step = _passes.forward(
+            start.copy(), *given, beliefs, evidences, np.empty((3, len(start)))
+        )
+        return _Forward(total + log_scale, step, beliefs, evidences)
 
-    def _filtered(self, start: Floats, seen: Integers, actions: Integers) -> _Forward:
-        found = self._forward(start, seen, actions, rows=len(seen))
+    def _filtered(self, start: Floats, steps: Steps) -> _Forward:
+        found = self._forward(start, steps, rows=len(steps.actions))
         if found.impossible_step >= 0:
-            raise _impossible(seen, found.impossible_step)
+            raise steps.readings.impossible(found.impossible_step)
         return found
 
-    def _smoothed(self, seen: Integers, actions: Integers, moved: Floats, read: Floats) -> _Forward:
-        found, states = self._filtered(self._start, seen, actions), len(self._start)
-        if len(seen):
+    def _smoothed(
+        self, start: Floats, steps: Steps, tallies: tuple[Floats, Floats] | None = None
+    ) -> _Forward:
+        found, states = self._filtered(start, steps), len(start)
+        if len(found.beliefs):
             _passes.unpack(found.beliefs[-1])
-            tables = self._transposed, self._table, self._offsets
-            out = found.beliefs, found.evidences, moved, read
+            table, _, offsets, seen, _ = steps.lookup
+            given = self._transposed, table, offsets, seen, steps.actions
+            tallies = tallies or (np.empty((0, 0, 0)), np.empty((0, 0)))
             work = np.zeros((4, states)), np.empty((2, _BATCH, states))
-            _passes.backward(*tables, seen, actions, *out, *work)
+            _passes.backward(*given, found.beliefs, found.evidences, *tallies, *work)
         return found
 
-    def _total_counts(self, sequences: list[tuple[ArrayLike, ArrayLike | None]]) -> Counts:
-        total = self.expected_counts([], [])
-        for number, (seen, actions) in enumerate(sequences):
+    def _likeliest(self, start: Floats, steps: Steps) -> NDArray[np.intp]:
+        scores = np.empty((len(steps.actions), len(start)))
+        scores[:1] = np.where(start < 0, start, logarithms(np.abs(start)))
+        path, work = np.empty(len(scores), np.intp), np.empty(len(start))
+        _, log_table, offsets, seen, _ = steps.lookup
+        given = self._log_transitions, log_table, offsets, seen, steps.actions
+        _passes.viterbi(*given, scores, path, work)
+        if len(path) and scores[-1, path[-1]] == -np.inf:
+            raise steps.readings.impossible(int(np.argmin(scores.max(axis=1))))
+        return path
+
+    def _counts(self, steps: Steps) -> Counts:
+        moved, read = np.zeros(self._transitions.shape), np.zeros(steps.lookup.table.shape)
+        found = self._smoothed(self._start, steps, (moved, read))
+        return Counts(
+            found.log_likelihood,
+            found.beliefs[:1].sum(axis=0),
+            moved.transpose(0, 2, 1).copy(),
+            self._sensors.counts(steps.readings, read, found.beliefs),
+        )
+
+    def _joined(self, seen: Any, actions: Any) -> tuple[Readings, Integers, Integers]:
+        """Join sequences into one, where an extra action begins each. Also return where."""
+        parts, moves, count = [], [], len(self._transitions)
+        for number, (one, done) in enumerate(
+            _sequences.several(seen, actions, self._sensors.columns)
+        ):
             try:
-                counts = self.expected_counts(seen, actions)
+                parts.append(self._sensors.read(one))
+                moves.append(_sequences.moves(done, len(parts[-1].symbols), count))
             except InputError as error:
                 raise type(error)(f"in sequence {number}, {error.fault}") from None
-            total = Counts(
-                total.log_likelihood + counts.log_likelihood,
-                total.start + counts.start,
-                total.transitions + counts.transitions,
-                tuple(map(np.add, total.emissions, counts.emissions)),
-            )
-        return total
+            moves[-1][:1] = count
+        readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
+        readings.symbols.flags.writeable = False
+        return readings, np.concatenate(moves), np.cumsum([0, *map(len, moves[:-1])])
+
+    def _total_counts(self, readings: Readings, moves: Integers, firsts: Integers) -> Counts:
+        """Count over joined sequences in one pass, with a move from any state to the start."""
+        restart = np.broadcast_to(self._start, self._transitions[:1].shape)
+        chain = copy.copy(self)
+        chain._transitions = np.concatenate([self._transitions, restart])
+        chain._transitions.flags.writeable = False
+        vars(chain).pop("_transposed", None)
+        try:
+            total = chain._counts(Steps(readings, self._sensors.lookup(readings), moves, False))
+        except ImpossibleReading as error:
+            number = int(np.searchsorted(firsts, error.step or 0, side="right")) - 1
+            own = Readings(readings.symbols[firsts[number] :], readings.values[firsts[number] :])
+            fault = own.impossible((error.step or 0) - int(firsts[number])).fault
+            raise ImpossibleReading(f"in sequence {number}, {fault}") from None
+        starts = total.start + total.transitions[-1].sum(axis=0)
+        return total._replace(start=starts, transitions=total.transitions[:-1])
 
 
-class HMMFilter:
-    """An HMM's belief, kept up one step at a time. It begins at the model's start, or at `start`.
-
-    >>> weather = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.1, 0.9], [0.8, 0.2]])
-    >>> tracker = HMMFilter(weather)
-    >>> tracker.update(1); tracker.predict(); tracker.update(1)
-    >>> tracker.belief.round(3)
-    array([0.883, 0.117])
-    """
-
-    def __init__(self, model: HMM, *, start: ArrayLike | None = None) -> None:
-        self.model = model
-        self.log_likelihood = 0.0  # Of all the readings so far.
-        self._packed = model.start if start is None else _checked_start(start, len(model.start))
-        self._nothing = np.full((1, len(model.emissions)), -1)
-
-    @property
-    def belief(self) -> Floats:
-        """The probability of each state now, as (states,)."""
-        return _passes.unpack(self._packed.copy())
-
-    def predict(self, action: int | None = None) -> None:
-        """Move the belief one step on. A model with one action needs none named."""
-        count = len(self.model.transitions)
-        actions = _sequences.moves(None if action is None else [action], 1, count, unused=0)
-        self._advance(self._nothing, actions, move=True)
-
-    def update(self, reading: ArrayLike) -> None:
-        """Condition on a symbol from each sensor. After an error the belief is as it was."""
-        seen: Any = [reading]
-        self.log_likelihood += self._advance(seen, np.zeros(1, np.int32), move=False)
-
-    def _advance(self, seen: ArrayLike, actions: Integers, *, move: bool) -> float:
-        readings = _sequences.readings(seen, self.model._symbols)
-        found = self.model._forward(self._packed, readings, actions, rows=1, move=move)
-        if found.impossible_step >= 0:
-            raise _impossible(readings)
-        self._packed = found.beliefs[0]
-        return found.log_likelihood
-
-
-def _checked_start(start: ArrayLike, states: int | None = None) -> Floats:
+def checked_start(start: ArrayLike, states: int | None = None) -> Floats:
     array = numbers(start, "the start")
     if array.shape != (states or array.size,):
         raise ModelError(f"the start must have shape ({states or 'states'},), not {array.shape}")
     return distributions(array, lambda _: "the start's probabilities")
-
-
-def _checked_emissions(emissions: Any, names: Sequence[Hashable]) -> tuple[Floats, ...]:
-    try:
-        per_sensor = np.ndim(emissions[0][0]) > 0
-    except (TypeError, LookupError, ValueError):
-        per_sensor = False
-
-    def checked(sensor: int, given: ArrayLike) -> Floats:
-        what = f"emissions of sensor {sensor}" if per_sensor else "emissions"
-        matrix = numbers(given, what)
-        if matrix.ndim != 2 or len(matrix) != len(names):
-            raise ModelError(f"{what} must have shape ({len(names)}, symbols), not {matrix.shape}")
-        return distributions(matrix, lambda row: f"{what} in state {names[row]!r}")
-
-    return tuple(checked(*item) for item in enumerate(emissions if per_sensor else [emissions]))
-
-
-def _logarithms(probabilities: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
-
-
-def _impossible(seen: Integers, step: int | None = None) -> ImpossibleReading:
-    reading = seen[step or 0].squeeze().tolist()
-    when = "" if step is None else f" at step {step}"
-    return ImpossibleReading(f"no state still possible can give the reading {reading}{when}")
