@@ -12,6 +12,8 @@ from tonttu.core.errors import InputError, Place
 from tonttu.core.limits import Limit
 from tonttu.core.text import write_files
 
+Tone = Literal["plain", "good", "marked"]
+
 DRAWN = Limit("nodes and edges in a picture", 4000, "write a .dot file for Graphviz instead")
 SUFFIXES = (".svg", ".png", ".dot", ".gv")
 
@@ -25,7 +27,7 @@ class Node:
 
     label: str
     shape: Literal["round", "box", "hexagon"] = "round"
-    tone: Literal["plain", "good", "marked"] = "plain"
+    tone: Tone = "plain"
 
     @property
     def fill(self) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from tonttu.core.distributions import distributions, labels, numbers
 Floats = NDArray[np.float64]
 Table = ArrayLike | Mapping[Any, Any] | Callable[..., Any]
 
+NOTHING: Mapping[str, Any] = MappingProxyType({})
 TABLE_SIZE = Limit("entries in one table", 2**25)
 PARENTS = Limit("parents of one node", 31)
 
@@ -99,6 +101,16 @@ def parents_first(
         cycle = error.args[1]
         fault = f"the network has a cycle: {' -> '.join(map(repr, cycle))}"
         raise ModelError(fault, places.get(cycle[0])) from None
+
+
+def ancestors(nodes: Mapping[str, Node], names: Iterable[str]) -> set[str]:
+    """Return `names` and all that has a path to one of them."""
+    found = set(frontier := list(names))
+    while frontier:
+        new = set(nodes[frontier.pop()].parents) - found
+        found |= new
+        frontier += new
+    return found
 
 
 def unknown_state(name: str, state: object, states: Sequence[Hashable]) -> str:
