@@ -101,6 +101,8 @@ class Home(BaseModel):
 
     timezone: Annotated[str, AfterValidator(lambda name: find_zone(name).key)]
     residents: Annotated[int, Field(strict=True, ge=1)] | None = None
+    pets: Annotated[int, Field(strict=True, ge=0)] | None = None
+    people: _Entities = ()  # Entities that say "home" while a resident is in.
     latitude: Annotated[float, Field(strict=True, ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(strict=True, ge=-180, le=180)] | None = None
     dark_cost: Annotated[_NotNegative, Field(le=MOST_DARK_COST)] = 0.25
@@ -136,8 +138,8 @@ class Home(BaseModel):
 
     @property
     def entity_ids(self) -> frozenset[str]:
-        """Every entity that a room lists."""
-        return frozenset(entity for *_, entity in _listings(self))
+        """Every entity that the file lists."""
+        return frozenset([*self.people, *(entity for *_, entity in _listings(self))])
 
 
 def read_home(path: str | PathLike[str]) -> Home:
@@ -160,7 +162,10 @@ def missing_entities(
     """
     file, listed, errors = TomlFile.read(path), home.entity_ids, []
     known = {entity.lower() for entity in known_ids}
-    for name, role, index, entity in _listings(home):
+    places: list[tuple[tuple[str | int, ...], str]]
+    places = [(("rooms", room, role, at), entity) for room, role, at, entity in _listings(home)]
+    places += [(("people", index), entity) for index, entity in enumerate(home.people)]
+    for keys, entity in places:
         if entity not in known and not entity.startswith(PLACEHOLDER_LIGHT):
             domain = entity[: entity.find(".") + 1]
             # A shared domain makes any two ids look alike, so only the rest is compared.
@@ -170,7 +175,7 @@ def missing_entities(
                 choice for rest in near for choice in (domain + rest, rest) if choice in known
             ]
             fault = f"{entity!r} is not in the history.{did_you_mean(entity, choices)}"
-            errors.append(InputError(fault, file.place(("rooms", name, role, index))))
+            errors.append(InputError(fault, file.place(keys)))
     return errors
 
 
