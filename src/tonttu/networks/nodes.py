@@ -132,7 +132,8 @@ def given(parents: Iterable[str], combination: Iterable[Hashable]) -> str:
 
 
 def _states(name: str, states: Sequence[Hashable]) -> Sequence[Hashable]:
-    listed = tuple(states) if isinstance(states, Iterable) and not isinstance(states, str) else ()
+    ordered = isinstance(states, Iterable) and not isinstance(states, str | set | frozenset)
+    listed = tuple(states) if ordered else ()
     if not listed or not all(isinstance(state, Hashable) for state in listed):
         raise ModelError(f"{name!r} needs a list of states, such as ['on', 'off'], not {states!r}")
     return labels(listed, len(listed), f"states of {name!r}")
