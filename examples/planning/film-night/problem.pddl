@@ -1,0 +1,7 @@
+(define (problem friday)
+  (:domain film-night)
+  (:objects south west - blind ceiling - lamp)
+  (:init (on ceiling) (on-main-switch ceiling)
+         (= (seconds-to-close south) 20) (= (seconds-to-close west) 12) (= (total-cost) 0))
+  (:goal (and (playing) (popcorn)))
+  (:metric minimize (total-cost)))

@@ -1,0 +1,5 @@
+(define (problem lost-keys)
+  (:domain keys)
+  (:objects hall kitchen study - room)
+  (:init (at hall) (oneof (keys-in hall) (keys-in kitchen) (keys-in study)))
+  (:goal (and (holding-keys) (at hall))))
