@@ -64,8 +64,8 @@ class Drawing:
         direction: Literal["down", "right"] = "down",
     ) -> None:
         index: dict[Hashable, int] = {key: at for at, key in enumerate(nodes)}
-        self.nodes = [Node(_shown(node.label), node.shape, node.tone) for node in nodes.values()]
-        self.edges = [Edge(e.source, e.target, _shown(e.label), e.dashed) for e in edges]
+        self.nodes = [Node(printable(node.label), node.shape, node.tone) for node in nodes.values()]
+        self.edges = [Edge(e.source, e.target, printable(e.label), e.dashed) for e in edges]
         self.ends = [(index[edge.source], index[edge.target]) for edge in self.edges]
         self.direction = direction
 
@@ -98,13 +98,9 @@ class Drawing:
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .svg, .png, .dot or .gv file."""
         check_suffix(target := Path(path))
-        if (suffix := target.suffix.lower()) != ".png":
-            write_files({target: self.svg() if suffix == ".svg" else self.dot()})
-            return
-        try:
-            target.write_bytes(self.png())
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}", Place(path)) from None
+        suffix = target.suffix.lower()
+        text = self.svg if suffix == ".svg" else self.dot
+        write_files({target: self.png() if suffix == ".png" else text()})
 
     def _repr_svg_(self) -> str:
         return self.svg()
@@ -131,7 +127,8 @@ def check_suffix(path: Path) -> None:
         raise InputError(f"a drawing's name must end in one of {', '.join(SUFFIXES)}", Place(path))
 
 
-def _shown(label: str) -> str:
+def printable(label: str) -> str:
+    """Return `label` with each control character but the line break spelled out."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in label)
 
 

@@ -38,6 +38,7 @@ class Choice:
     decision: str
     best: Hashable
     expected_utilities: dict[Hashable, float]  # Of each option.
+    unseen: tuple[str, ...]  # Its parents that the evidence left out, so that it is made blind.
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,11 @@ class DecisionNetwork:
         """The nodes by name, as declared. `decisions` has the decisions' names in time order."""
         return MappingProxyType(self._nodes)
 
+    @property
+    def states(self) -> Mapping[str, Sequence[Hashable]]:
+        """The states of each variable, and the options of each decision."""
+        return MappingProxyType(self._catalogue.states)
+
     def solve(self, evidence: Evidence = NOTHING) -> Strategy:
         """Return the strategy of maximum expected utility for the decisions still open."""
         worth, policies = self._maximise(evidence)
@@ -116,7 +122,8 @@ class DecisionNetwork:
         except ImpossibleEvidence:
             raise impossible(evidence) from None
         best = options[first_best(np.array(worths))]
-        return Choice(decision, best, dict(zip(options, worths, strict=True)))
+        unseen = tuple(name for name in self._nodes[decision].parents if name not in evidence)
+        return Choice(decision, best, dict(zip(options, worths, strict=True)), unseen)
 
     def value_of_information(
         self, names: str | Iterable[str], evidence: Evidence = NOTHING, *, before: str | None = None

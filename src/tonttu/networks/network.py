@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
@@ -85,6 +85,11 @@ class BeliefNetwork:
     def variables(self) -> Mapping[str, Variable]:
         """The variables by name, as declared. `order` has their names with parents first."""
         return MappingProxyType(self._variables)
+
+    @property
+    def states(self) -> Mapping[str, Sequence[Hashable]]:
+        """The states of each variable."""
+        return MappingProxyType(self._catalogue.states)
 
     def marginals(self, evidence: Evidence = NOTHING) -> Marginals:
         """Return the exact probability of each state of every variable, the observed ones too."""
