@@ -51,9 +51,10 @@ def random_effect(rng, scope, depth):
     return ForAll([name], random_effect(rng, [*scope, name], depth - 1))
 
 
+@cache
 def random_task(seed, uncertain=False):
     rng, depth, actions = random.Random(seed), seed % 3, []
-    for number in range(rng.randint(4, 7)):
+    for number in range(rng.randint(5, 9)):
         scope = {name: rng.choice([*TYPES]) for name in ["?x", "?y"][: rng.randint(0, 2)]}
         senses = uncertain and rng.random() < 0.5
         action = Action(
@@ -68,10 +69,25 @@ def random_task(seed, uncertain=False):
     doubted = first, second, third = rng.sample(ATOMS[:7], 3)
     initial = [atom for atom in ATOMS if rng.random() < 0.3 and not (uncertain and atom in doubted)]
     doubts = [[Unknown(first)], [OneOf(first, second & third, ~third)], [first | ~second]]
+    # The goal is where a random walk ends, with further conditions that may rule it out.
+    state = begun = frozenset(fact(atom, {}) for atom in initial)
+    for _ in range(12):
+        reachable = [after for _, after, _ in moves(actions, state).values()]
+        state = max(
+            rng.sample(reachable, len(reachable))[:3], key=lambda s: len(s ^ begun), default=state
+        )
+    goal = [Atom(*f) if f in state else ~Atom(*f) for f in sorted(state ^ begun)]
+    goal += [random_condition(rng, [], depth) for _ in range(rng.randint(0, 2))]
+    if uncertain:
+        goal = [*goal[:1], Atom("fixed", "a", "b")]
+        for name, case in (("if-so", first), ("if-not", ~first)):
+            needs = [case, random_condition(rng, [], depth)]
+            actions.append(Action(name, precondition=needs, effect=goal[-1:]))
+        actions.append(Action("look", observe=rng.choice(doubted)))
     return Task(
         actions,
         initial=initial,
-        goal=[random_condition(rng, [], depth) for _ in range(rng.randint(2, 4) - uncertain)],
+        goal=goal,
         uncertain=rng.choice(doubts) if uncertain else [],
         objects=OBJECTS,
         predicates={name: ["object"] * arity for name, arity in ARITY.items()},
@@ -120,10 +136,10 @@ def made(effect, state, binding):
     return [x for b in bindings(effect.variables, binding) for x in made(effect.part, state, b)]
 
 
-def moves(task, state):
+def moves(actions, state):
     """Each step that applies: its name, its cost, the next state and what it observes there."""
     found = {}
-    for action in task.actions:
+    for action in actions:
         for binding in bindings(action.parameters.items(), {}):
             if true(action.precondition, state, binding):
                 changes = made(action.effect, state, binding)
@@ -147,7 +163,7 @@ def cheapest(seed):
             return cost
         if state not in done:
             done.add(state)
-            for price, after, _ in moves(task, state).values():
+            for price, after, _ in moves(task.actions, state).values():
                 heapq.heappush(waiting, (cost + price, next(ties), after))
     return math.inf
 
@@ -155,7 +171,7 @@ def cheapest(seed):
 def works(task, steps):
     state = start(task)
     for step in steps:
-        if step not in (options := moves(task, state)):
+        if step not in (options := moves(task.actions, state)):
             return False
         state = options[step][1]
     return true(task.goal, state, {})
@@ -170,7 +186,11 @@ def worlds(task):
 
 def has_branching_plan(task):
     """Build every reachable belief, then mark those from which the goal can be forced."""
-    choices, waiting, moves_from = {}, [worlds(task)], cache(lambda state: moves(task, state))
+    choices, waiting, moves_from = (
+        {},
+        [worlds(task)],
+        cache(lambda state: moves(task.actions, state)),
+    )
     while waiting:
         if (belief := waiting.pop()) not in choices:
             options, choices[belief] = [moves_from(state) for state in belief], []
@@ -219,6 +239,7 @@ def test_the_contingent_planner_finds_a_plan_exactly_when_there_is_one():
             assert planning.validate(task, result.plan).cost == result.cost, seed
             outcomes[result.status, bool(getattr(result.plan, "branch", None))] += 1
     assert len(outcomes) == 3
+    assert min(outcomes.values()) > 10
 
 
 def test_the_validator_accepts_a_partial_order_exactly_when_every_order_works():

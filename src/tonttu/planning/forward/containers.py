@@ -28,7 +28,8 @@ def kernel(function: _Function) -> _Function:
 
 def inner(function: _Function) -> _Function:
     """Compile a function that only kernels call, which takes a fraction of the time."""
-    return cast(_Function, njit(**_LEAN | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_LEAN, "no_cpython_wrapper": True}
+    return cast(_Function, njit(**options)(function))
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:
