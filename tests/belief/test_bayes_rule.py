@@ -96,8 +96,8 @@ def test_a_shared_blood_type_leaves_guilt_at_one_in_eight_thousand():
 def test_hindsight_knows_that_a_door_seen_open_was_open_all_along():
     tracker = door(observations={"open": {"far": 0.5, "near": 0.5}, "shut": {"near": 1}})
     readings, actions = ["near", None, "far"], ["close"] * 3
-    assert tracker.filter(readings, actions=actions)[0]["open"] == pytest.approx(1 / 39)
-    assert tracker.smooth(readings, actions=actions)[0]["open"] == pytest.approx(1)
+    assert tracker.filter(readings, actions=actions)["open"][0] == pytest.approx(1 / 39)
+    assert tracker.smooth(readings, actions=actions)["open"][0] == pytest.approx(1)
     assert tracker.viterbi(readings, actions=actions) == ["open"] * 3
 
 

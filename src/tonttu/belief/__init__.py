@@ -2,6 +2,8 @@
 
 from tonttu.belief.bayes import ImpossibleReading, condition, forward_step
 from tonttu.belief.discrete import DiscreteFilter
+from tonttu.belief.dynamic_filter import DynamicFilter
+from tonttu.belief.dynamic_network import DynamicNetwork, previous
 from tonttu.belief.gaussian import Gaussian
 from tonttu.belief.hmm import HMM, Counts, Fit
 from tonttu.belief.hmm_filter import HMMFilter
@@ -14,6 +16,8 @@ __all__ = [
     "HMM",
     "Counts",
     "DiscreteFilter",
+    "DynamicFilter",
+    "DynamicNetwork",
     "ExtendedKalmanFilter",
     "Filter",
     "Fit",
@@ -26,4 +30,5 @@ __all__ = [
     "UnscentedKalmanFilter",
     "condition",
     "forward_step",
+    "previous",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from tonttu.belief.bayes import ImpossibleReading
+from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.hmm import HMM
 from tonttu.belief.hmm_filter import HMMFilter
 from tonttu.belief.interface import naming_step, per_step
@@ -84,20 +84,18 @@ class DiscreteFilter:
 
     def filter(
         self, readings: Iterable[Hashable], *, actions: Any = None, advance: bool = False
-    ) -> list[dict[Any, float]]:
-        """Predict, then update, for each reading, and return the belief after each.
+    ) -> dict[Any, Floats]:
+        """Predict, then update, for each reading. Return each state's probability at each step.
 
         The filter stays as it is, unless `advance` moves it to the last step.
         """
         beliefs = self._follow(self._filter.filter, readings, actions, advance=advance)
-        return [dict(zip(self._states, row, strict=True)) for row in beliefs]
+        return dict(zip(self._states, beliefs.T, strict=True))
 
-    def smooth(
-        self, readings: Iterable[Hashable], *, actions: Any = None
-    ) -> list[dict[Any, float]]:
-        """Return the belief at each step of `filter`, given all the readings."""
+    def smooth(self, readings: Iterable[Hashable], *, actions: Any = None) -> dict[Any, Floats]:
+        """Return the same as `filter`, but given all the readings."""
         beliefs = self._follow(self._filter.smooth, readings, actions)
-        return [dict(zip(self._states, row, strict=True)) for row in beliefs]
+        return dict(zip(self._states, beliefs.T, strict=True))
 
     def viterbi(self, readings: Iterable[Hashable], *, actions: Any = None) -> list[Any]:
         """Return the likeliest sequence of states over the steps of `filter`."""
@@ -122,7 +120,7 @@ class DiscreteFilter:
                 moves.append(self._actions[action])
                 symbols.append(self._symbol(reading))
         try:
-            return method(symbols, actions=moves, **options).tolist()
+            return method(symbols, actions=moves, **options)
         except ImpossibleReading as error:
             raise _impossible(seen[error.step or 0], f" at step {error.step}") from None
 
