@@ -60,6 +60,10 @@ class Context:
         """Return an output's value as last commanded or reported, or None if it is not known."""
         return self._agent._values.get(output)
 
+    def in_shadow(self, output: str) -> bool:
+        """Tell whether commands to `output` are only shown, and not carried out."""
+        return output in self._agent._shadow
+
     def want(self, output: str, value: Hashable, reason: Reason) -> None:
         """Want `output` at `value` from now until this decider wants otherwise or releases it."""
         self._agent._wishes.setdefault(output, {})[self._rank] = value, reason
