@@ -76,7 +76,7 @@ class Block:
         self.types: list[Members] = [vocabulary.task.members(of) for of in types]
         self.static: list[Pattern] = []  # Atoms that must be true, and never change.
         self.changing: list[Pattern] = []  # Atoms that must be true, and can change.
-        self._forbidden: list[tuple[set[Row], Picker]] = []
+        self._forbidden: list[Pattern] = []  # Atoms that must be false, and never change.
         self._literals: list[Template] = []
         self._inner: list[Block] = []
         self._join: Join | None = None
@@ -95,7 +95,7 @@ class Block:
             if true:
                 (self.changing if changes else self.static).append(Pattern(relation, where))
             elif not changes:
-                self._forbidden.append((relation.known, picker(where)))
+                self._forbidden.append(Pattern(relation, where))
         elif isinstance(formula, Not):
             self._add(formula.part, not true, slots)
         elif isinstance(formula, Junction) and isinstance(formula, And) == true:
@@ -108,9 +108,32 @@ class Block:
         else:
             self._inner.append(Block(vocabulary, self._width, [], [(formula, not true, slots)]))
 
+    def implied(self, seed: Row, budget: Budget) -> Iterator[Pattern]:
+        """Yield a pattern for each disjunction of which every case limits some variables.
+
+        Otherwise `(or (next ?a ?b) (next ?b ?a))` would be tried on every pair of objects.
+        """
+        for denial in self._inner:
+            if denial.types or denial.static or denial._literals:
+                continue
+            cases: list[tuple[list[Members], list[Pattern]]]
+            cases = [([], [pattern]) for pattern in denial._forbidden]
+            cases += [(case.types, case.static) for case in denial._inner]
+            limited = [{slot for p in patterns for slot in p.slots} for _, patterns in cases]
+            slots = tuple(sorted(set(range(len(seed), self._width)).intersection(*limited)))
+            if slots:
+                relation = Relation()
+                for types, patterns in cases:
+                    join = Join(len(seed), self.types + types, patterns, only=slots)
+                    for batch in join.run([seed], budget):
+                        budget.spend(200 * len(batch))
+                        relation.add(batch)
+                yield Pattern(relation, slots)
+
     def conditions(self, rows: list[Row], budget: Budget) -> dict[Row, Condition]:
         """Return what remains to hold for each row that can, of rows that match `static`."""
-        for known, arguments in self._forbidden:
+        for relation, slots in self._forbidden:
+            known, arguments = relation.known, picker(slots)
             rows = [row for row in rows if arguments(row) not in known]
         found = dict(zip(rows, self._vocabulary.literals(self._literals, rows), strict=True))
         for inner in self._inner:

@@ -162,11 +162,13 @@ class _Schema:
             Pattern(valued[term.predicate], tuple(slots[name] for name in term.terms))
             for term in atoms_in(*action.cost)
         ]
-        self._rules = [_Rule(vocabulary, seed, block, self.groups[0], priced)]
+        more = [*priced, *block.implied(seed, budget)]
+        self._rules = [_Rule(vocabulary, seed, block, self.groups[0], more)]
         applied = Pattern(self._rules[0].rows, tuple(range(len(slots))))
         for group in self.groups[1:]:
             block = Block(vocabulary, len(seed), types + group.types, group.conditions)
-            self._rules.append(_Rule(vocabulary, seed, block, group, [applied]))
+            more = [applied, *block.implied(seed, budget)]
+            self._rules.append(_Rule(vocabulary, seed, block, group, more))
         return self._rules
 
     def operators(self, vocabulary: Vocabulary, budget: Budget) -> Iterator[Operator]:

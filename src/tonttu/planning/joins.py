@@ -76,7 +76,8 @@ class Join:
     """Extends rows of `width` slots by a value for each of `types`, so that all patterns match.
 
     With `news`, that pattern is matched first, and only to rows that its relation has gained since
-    the last run, or after the first `seen`. This is semi-naive evaluation.
+    the last run, or after the first `seen`. This is semi-naive evaluation. With `only`, rows are
+    cut down to those slots, which the patterns must cover.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class Join:
         patterns: Sequence[Pattern],
         news: Pattern | None = None,
         seen: int = 0,
+        only: Sequence[int] = (),
     ) -> None:
         self._free = dict(enumerate(types, width))
         self._position = {slot: slot for slot in range(width)}
@@ -98,9 +100,9 @@ class Join:
             waiting.remove(best := min(waiting, key=self._fan_out))
             self._match(best)
         for slot, members in self._free.items():
-            if slot not in self._position:
+            if slot not in self._position and not only:
                 self._match(Pattern(Relation(zip(members)), (slot,)))
-        self._ordered = picker([self._position[slot] for slot in range(len(self._position))])
+        self._ordered = picker([self._position[slot] for slot in only or sorted(self._position)])
 
     def _fan_out(self, pattern: Pattern) -> float:
         """Guess how many rows each row becomes, as if the relation were a cube."""

@@ -85,7 +85,8 @@ def search(task: GroundTask, budget: Budget) -> list[int] | None:
     goal = run(advance, make_room, budget)
     if goal == EXHAUSTED:
         return None
-    return shorten(space, initial, path_to(nodes, goal), budget)
+    effort = int(16 * nodes.size[0] + 4 * operators)  # A fraction of the work done so far.
+    return shorten(space, initial, path_to(nodes, goal), effort, budget)
 
 
 @inner
