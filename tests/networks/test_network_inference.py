@@ -16,6 +16,14 @@ RAIN = Variable("rain", YES_NO, [0.2, 0.8])
 WET = Variable("wet", YES_NO, [[1, 0], [0.1, 0.9]], ["rain"])
 
 
+@pytest.fixture(params=["sparse", "factored"])
+def either_form(request, monkeypatch):
+    """Small networks never choose matrix products by themselves."""
+    if request.param == "factored":
+        monkeypatch.setattr("tonttu.networks._junction._PRODUCT_COST", 0)
+        monkeypatch.setattr("tonttu.networks._junction._ENTRY_COST", 0)
+
+
 def some_evidence(network, rng):
     return {
         name: (rng.random(len(v.states)) * 5).tolist()
@@ -66,6 +74,7 @@ def test_the_door_is_believed_as_the_fractions_say():
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.usefixtures("either_form")
 def test_every_exact_answer_equals_brute_force(seed, random_network, full_joint):
     network, rng = random_network(seed, 4 + seed % 8, seed % 3 / 4), np.random.default_rng(seed)
     names = list(network.variables)
@@ -96,6 +105,7 @@ def test_the_best_joint_state_is_not_each_variables_best():
     assert BeliefNetwork([first, second]).most_probable().states["first"] == "yes"
 
 
+@pytest.mark.usefixtures("either_form")
 def test_evidence_far_too_unlikely_for_a_float_is_still_weighed_exactly():
     sensors = [Variable(f"s{n}", YES_NO, [[0.9, 0.1], [0.1, 0.9]], ["rain"]) for n in range(1001)]
     network = BeliefNetwork([RAIN, WET, *sensors])
@@ -107,6 +117,7 @@ def test_evidence_far_too_unlikely_for_a_float_is_still_weighed_exactly():
     assert network.marginals()["rain"]["yes"] == pytest.approx(0.2)
 
 
+@pytest.mark.usefixtures("either_form")
 def test_a_state_whose_prior_underflows_is_still_possible():
     steps = [Variable(f"{n + 1}", YES_NO, [[1e-9, 1 - 1e-9], [0, 1]], [f"{n}"]) for n in range(60)]
     network = BeliefNetwork([Variable("0", YES_NO, [0.5, 0.5]), *steps])

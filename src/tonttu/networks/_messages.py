@@ -13,16 +13,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from tonttu.networks.nodes import Floats
+from tonttu.networks.evidence import TINY
+from tonttu.networks.nodes import Floats, Ints
 
-Ints = NDArray[np.int64]
 Slots = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PARENT, FIRST_CHILD, END_CHILD, FIRST_SLOT, END_SLOT, FIRST_ENTRY, SIZE, UP, DOWN = range(9)
 
-# Every number in `propagate` is a probability, so what underflows is nothing beside this.
-TINY = 1e-250
 _SAME = 1e-12
 _QUIET, _OBSERVED, _MOVED = range(3)
 

@@ -30,7 +30,7 @@ def eliminate(
     rng, stages = random.Random(0), stages or (0,) * len(sizes)
     best, least = _greedy(scopes, sizes, stages, "size", [1.0] * len(sizes), HOPELESS)
     for attempt in range(_TRIES):
-        if least < 16 * len(best) * (1 + 2 * attempt**2) or least > 2**56 >> attempt:
+        if least < 32 * len(best) * (2 + attempt**2) or least > 2**56 >> attempt:
             break
         noise = [rng.uniform(1, 1 + min(attempt // 2, 5) / 8) for _ in sizes]
         rule = "weighted fill" if attempt % 2 else "fill"

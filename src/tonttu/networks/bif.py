@@ -191,7 +191,13 @@ def _table(
 
 
 def _row_number(listed: str, parents: list[str], numbered: list[dict[str, int]]) -> int:
-    combination, row = _names(listed, len(parents)), 0
+    row = 0
+    try:  # Nearly every row is plain names between commas.
+        for word, numbers in zip(listed.split(","), numbered, strict=True):
+            row = row * len(numbers) + numbers[word.strip()]
+        return row
+    except (KeyError, ValueError):
+        combination, row = _names(listed, len(parents)), 0
     if len(combination) != len(parents):
         raise ModelError(
             f"the row ({_bare(listed).strip()}) must name a state of each of {parents}"

@@ -6,15 +6,17 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonttu.core import InputError, LimitError
 from tonttu.core.distributions import check_entries, numbers
 from tonttu.networks._triangulation import HOPELESS
-from tonttu.networks.nodes import Decision, Floats, Variable, unknown_state, unknown_variable
+from tonttu.networks.nodes import Decision, Floats, Ints, Variable, unknown_state, unknown_variable
 
 # Each variable's state, or the likelihood of each of its states as a list or a mapping.
 Evidence = Mapping[str, Any]
+
+# Evidence less likely than this is weighed in logarithms. Beside more, underflow loses nothing.
+TINY = 1e-250
 
 
 class ImpossibleEvidence(InputError):
@@ -56,7 +58,7 @@ class Findings(NamedTuple):
     weights: list[float]  # The largest of each variable is 1.
     log_scale: float = 0.0  # The log of what they were divided by to make it so.
 
-    def logs(self, owners: NDArray[np.int64]) -> Floats:
+    def logs(self, owners: Ints) -> Floats:
         """Return every place's log-likelihood. `owners` numbers the variable of each place."""
         observed = np.zeros(owners.max() + 1, bool)
         observed[owners[self.places]] = True

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.core import InputError, did_you_mean
+from tonttu.networks._junction import JunctionTree
 from tonttu.networks.evidence import Findings
 from tonttu.networks.network import BeliefNetwork
 from tonttu.networks.nodes import TABLE_SIZE, Floats, Variable, unknown_state, unknown_variable
@@ -106,8 +107,6 @@ class _Gaps:
 
     def expect(self, network: BeliefNetwork) -> tuple[list[Floats], float]:
         """Return each table's expected counts over these rows, and their log-likelihood."""
-        from tonttu.networks._junction import JunctionTree
-
         variables = network.variables
         families = [(*variable.parents, name) for name, variable in variables.items()]
         tree = JunctionTree([variables[name] for name in network.order], families)

@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tonttu.core import ModelError, Place
 from tonttu.core.drawing import Drawing
 from tonttu.networks import pictures, sampling
+from tonttu.networks._junction import JunctionTree
 from tonttu.networks.evidence import Catalogue, Evidence, ImpossibleEvidence, TooWide, impossible
 from tonttu.networks.nodes import (
     NOTHING,
@@ -24,9 +25,6 @@ from tonttu.networks.nodes import (
     parents_first,
 )
 from tonttu.networks.sampling import Estimate, Marginals, Seed
-
-if TYPE_CHECKING:
-    from tonttu.networks._junction import JunctionTree
 
 _KEPT_PARTS = 8
 
@@ -127,7 +125,7 @@ class BeliefNetwork:
         """Return the most probable explanation: the best joint state of all the variables."""
         findings, tree = self._catalogue.findings(evidence), self._tree or self._compile()
         try:
-            places, log_joint = tree.most_probable(findings)
+            places, log_joint = tree.sparse.most_probable(findings)
         except ImpossibleEvidence:
             raise impossible(evidence) from None
         best = set(places)
@@ -166,9 +164,7 @@ class BeliefNetwork:
                 marginal[state] = values[place]
         return named
 
-    def _compile(self) -> "JunctionTree":
-        from tonttu.networks._junction import JunctionTree
-
+    def _compile(self) -> JunctionTree:
         self._tree = JunctionTree(self._ordered)
         return self._tree
 
@@ -189,8 +185,6 @@ class BeliefNetwork:
 
     def _compile_part(
         self, needed: frozenset[str], group: tuple[str, ...]
-    ) -> tuple["JunctionTree", Catalogue]:
-        from tonttu.networks._junction import JunctionTree
-
+    ) -> tuple[JunctionTree, Catalogue]:
         variables = [variable for variable in self._ordered if variable.name in needed]
         return JunctionTree(variables, [group]), Catalogue(variables)

@@ -16,6 +16,7 @@ from tonttu.core import InputError, Limit, ModelError, Place, did_you_mean
 from tonttu.core.distributions import distributions, labels, numbers
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 Table = ArrayLike | Mapping[Any, Any] | Callable[..., Any]
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
