@@ -199,7 +199,7 @@ def nonlinear(rng):
 
         def ours(kind, **options):
             tracker = kind(
-                transition=move, observation=ranges, process_noise=process,
+                observation=ranges, process_noise=process,
                 observation_noise=noise, mean=start, covariance=1, **options,
             )  # fmt: skip
             for reading in seen:
@@ -215,7 +215,7 @@ def nonlinear(rng):
             return peer.x
 
         name = f"{2 * axes} states, {beacons} read"
-        jacobians = {"transition_jacobian": lambda _: motion, "observation_jacobian": slopes}
+        jacobians = {"transition": motion, "observation_jacobian": slopes}  # As filterpy has it.
         compare(
             f"Extended, {name}",
             "filterpy",
@@ -226,7 +226,7 @@ def nonlinear(rng):
         compare(
             f"Unscented, {name}",
             "filterpy",
-            lambda: ours(UnscentedKalmanFilter),
+            lambda: ours(UnscentedKalmanFilter, transition=move),
             lambda: theirs(peers.UnscentedKalmanFilter(2 * axes, beacons, 1, ranges, move, points)),
             within=0.1,  # filterpy's sigma points for the update leave out the process noise.
         )

@@ -114,6 +114,16 @@ def test_long_sequences_equal_the_recursions_in_logarithms(states, power, zeros)
     assert tracker.log_likelihood == pytest.approx(answers[0])
 
 
+@pytest.mark.parametrize(("power", "zeros"), [(1, 0), (12, 0), (400, 0), (1, 0.5)])
+@pytest.mark.parametrize("states", range(1, 9))
+def test_few_states_and_one_sensor_equal_the_recursions_in_logarithms(states, power, zeros):
+    model, seen, actions = random_case(states, states, 400, power=power, zeros=zeros)
+    mild = random_case(0, states, 0)[0].transitions
+    for transitions in model.transitions, mild:
+        case = HMM(model.start, transitions, model.emissions[1]), seen[:, 1:2], actions
+        assert_answers(*case, *in_logarithms(*case)[:4])
+
+
 def test_a_state_far_below_the_smallest_float_comes_back_at_the_right_step():
     coins = HMM([0.5, 0.5], np.eye(2), [[0.9, 0.1], [0.1, 0.9]])
     seen = np.repeat([0, 1], [5000, 5001])
@@ -147,7 +157,7 @@ def test_an_impossible_reading_is_an_error_with_its_step():
     model = HMM([1, 0], np.eye(2), np.eye(2))
     for method in model.filter, model.smooth, model.viterbi, model.expected_counts, model.fit:
         with pytest.raises(ImpossibleReading, match="the reading 1 at step 2"):
-            method([0, 0, 1, 0])
+            method([0, 0, 1, 0] * 30)
     assert model.log_likelihood([0, 0, 1, 0]) == -np.inf
 
 

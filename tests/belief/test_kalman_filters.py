@@ -89,7 +89,7 @@ def all_at_once(model, readings, actions):
 
 @pytest.mark.parametrize("kind", BUILDERS)
 @pytest.mark.parametrize(
-    ("states", "outputs", "rank"), [(1, 1, None), (2, 3, None), (4, 2, 1), (9, 4, 2), (19, 7, None)]
+    ("states", "outputs", "rank"), [(1, 1, None), (2, 3, None), (4, 2, 1), (9, 4, 2), (35, 7, None)]
 )
 def test_filter_and_smoother_equal_conditioning_the_joint_normal(kind, states, outputs, rank):
     rng = np.random.default_rng(states)
@@ -108,6 +108,17 @@ def test_filter_and_smoother_equal_conditioning_the_joint_normal(kind, states, o
         assert_allclose(filtered.means[step], means[-1], atol=1e-6)
         assert_allclose(filtered.covariances[step], covariances[-1], atol=1e-6)
         assert_allclose(filtered.deviations[step] ** 2, covariances[-1].diagonal(), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [ExtendedKalmanFilter, UnscentedKalmanFilter])
+def test_a_nonlinear_filter_takes_a_transition_matrix(kind):
+    tracker, readings = kind(**CART | {"observation": lambda x: x[0]}), np.sin(np.arange(90))
+    expected = KalmanFilter(**CART).smooth(readings).means
+    assert_allclose(tracker.smooth(readings).means, expected, atol=1e-7)
+    for reading in readings:
+        tracker.predict()
+        tracker.update(reading)
+    assert_allclose(tracker.mean, expected[-1], atol=1e-7)
 
 
 def test_a_settled_filter_notices_every_break_in_its_routine():
@@ -314,7 +325,7 @@ def unscented(**changes):
             lambda: KalmanFilter(**CART | {"transition": 9 * np.eye(2)}).filter([None] * 999),
             "no longer finite",
         ),
-        (lambda: unscented(transition=np.eye(2)), "transition must be a function"),
+        (lambda: unscented(observation=np.eye(2)), "observation must be a function"),
         (lambda: unscented(transition=lambda x: x[0]).predict(), "returns must have shape (2,)"),
         (lambda: unscented(observation=lambda x: np.nan).update(1), "the model gave NaN"),
         (lambda: unscented(beta=0, kappa=-1), "beta must be at least 0.5"),

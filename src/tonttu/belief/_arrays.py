@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from tonttu.belief.bayes import Floats
 from tonttu.core import InputError, ModelError
 
+FLOAT = np.dtype(np.float64)
+
 _ROUNDING = 1e-9  # How far a correlation matrix may be from symmetric, or from positive.
 
 
@@ -41,6 +43,16 @@ def shaped(
             return array.reshape(full)
     wanted = str(shape).replace("-1", "any")
     raise error(f"{what} must have shape {wanted}, not {array.shape}")
+
+
+def borrowed(
+    values: Any, shape: tuple[int, ...], what: str, error: type[InputError] = InputError
+) -> Floats:
+    """Return what `shaped` does, but without a copy if none is needed. Leave it unchanged."""
+    is_plain = type(values) is np.ndarray and values.dtype is FLOAT
+    if is_plain and values.shape == shape and values.flags.carray:
+        return values  # type: ignore[no-any-return]
+    return shaped(values, shape, what, error)
 
 
 def finite(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tonttu.belief import _gaussian_steps as steps
-from tonttu.belief._arrays import covariance_root, finite, floats, shaped
+from tonttu.belief._arrays import borrowed, covariance_root, finite, floats, shaped
 from tonttu.belief._gaussian_steps import Indices
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.interface import Track
@@ -83,7 +83,7 @@ class GaussianBelief(ABC):
             twin._memory[steps.LOG_LIKELIHOOD] += self.log_likelihood
             twin._memory[steps.SETTLED] = False
             self._memory = twin._memory
-        return Track(found.means, log_likelihood, found.roots.mT @ found.roots, found.rows)
+        return Track(found.means, log_likelihood, found.roots, found.rows)
 
     def smooth(
         self, readings: ArrayLike, *, actions: Any = None, dt: ArrayLike | None = None
@@ -91,10 +91,10 @@ class GaussianBelief(ABC):
         """Return the belief at each step of `filter`, given all the readings."""
         twin, found = self._follow(readings, actions, dt, is_smoothing=True)
         means, states = found.means, self._states
-        roots, work = np.empty((len(means), states, states)), np.empty((2, 8 * states**2))
+        roots, work = np.empty((len(means), states, states)), np.empty((2, steps.room_for(states)))
         roots[-1:] = steps.root_of(twin._memory)
         steps.smooth(found.predictions, means, found.roots, found.links, found.rows, roots, work)
-        return Track(means, twin.log_likelihood, roots.mT @ roots, np.arange(len(means)))
+        return Track(means, twin.log_likelihood, roots, np.arange(len(means)))
 
     def _follow(
         self, readings: Any, actions: Any, dt: ArrayLike | None, *, is_smoothing: bool
@@ -120,7 +120,7 @@ class GaussianBelief(ABC):
             return np.full(size, np.nan)
         if size == 1 and isinstance(reading, float):
             return np.array([reading])
-        return shaped(reading, (size,), "the reading")
+        return borrowed(reading, (size,), "the reading")
 
 
 def checked_mean(mean: ArrayLike) -> Floats:

@@ -20,6 +20,7 @@ from tonttu.belief._roots import (
     is_finite,
     is_same,
     multiply,
+    new_stack,
     regress,
     triangularise,
 )
@@ -37,10 +38,15 @@ DONE, NOT_FINITE, IMPOSSIBLE = range(3)
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 
 
+def room_for(variables: int) -> int:
+    """Return ample room for the steps on that many variables, with their padding."""
+    return 8 * (variables + 4) ** 2
+
+
 def new_memory(mean: Floats, root: Floats, outputs: int) -> Floats:
     """Return the memory of a filter whose readings have up to `outputs` parts."""
     states = len(mean)
-    room = np.zeros(8 * (states + outputs + 1) ** 2)
+    room = np.zeros(room_for(states + outputs))
     return np.concatenate([[states, outputs, PREDICTED, 0, 0, 0], mean, root.ravel(), room])
 
 
@@ -79,10 +85,11 @@ def move(memory: Floats, moved: Floats, spread: Floats, noise: Floats) -> int:
     """Predict, given the new mean, the move of each row of the root, and a root of the noise."""
     mean, (_, predicted, _), _, _, matrix, work = _parts(memory)
     states = len(mean)
-    stack, root = view(work, states + len(noise), states), view(matrix, states, states)
-    copy(spread, stack)
-    copy(noise, stack[states:])
-    triangularise(stack, False, root)
+    stack, rest = new_stack(work, states + len(noise), states)
+    for row in range(len(stack)):
+        copy(spread[row] if row < states else noise[row - states], stack[row])
+    root = view(matrix, states, states)
+    triangularise(stack, rest, len(noise), False, root)
     if not (is_finite(moved) and is_finite(root)):
         return NOT_FINITE
     memory[SETTLED] = memory[LAST] == CYCLED and is_same(root, predicted)
@@ -177,6 +184,17 @@ def update(memory: Floats, sensor: Floats, reading: Floats) -> int:
 
 
 @kernel
+def spread_by(memory: Floats, slopes: Floats, spread: Floats) -> None:
+    """Write how an output with these (outputs, states) slopes follows each row of the root."""
+    _, (root, _, _), _, _, matrix, _ = _parts(memory)
+    transposed = view(matrix, len(root), len(slopes))
+    for state in range(len(root)):
+        for output in range(len(slopes)):
+            transposed[state, output] = slopes[output, state]
+    multiply(root, transposed, spread)
+
+
+@kernel
 def run(
     memory: Floats,
     motions: Floats,
@@ -225,27 +243,34 @@ def smooth(
     """Smooth the `means` in place, and write roots into `smoothed`, whose last is given.
 
     After Rauch, Tung and Striebel (1965). `roots[rows[t]]` is the filtered root at step t, and
-    `links[rows[t]]` stacks the spread and the noise of the move from there. `work` is (2, plenty).
+    `links[rows[t]]` stacks the spread and the noise of the move from there. `work` is two rooms.
     """
     states = means.shape[1]
     factor, errors = view(work[0], 2 * states, 2 * states), work[0][4 * states**2 :][: 2 * states]
-    gain = view(work[0][4 * states**2 + 2 * states :], states, states)
-    stack = view(work[1], 2 * states, states)
+    gain, product = view(work[0][4 * states**2 + 2 * states :], states, states), errors[states:]
     for step in range(len(means) - 2, -1, -1):
-        if step == len(means) - 2 or rows[step] != rows[step + 1]:
+        is_new = step == len(means) - 2 or rows[step] != rows[step + 1]
+        if is_new:
             link = links[rows[step]]
             factorise(roots[rows[step]], link[:states], link[states:], means[step], work[1], factor)
-            for row in range(states):
-                for column in range(2 * states):
-                    errors[column] = column == row
-                regress(factor, states, errors)
+            for column in range(states):  # A product of no rows writes only some columns.
+                product[column] = 0.0
+            for row in range(states - 1, -1, -1):
+                line = factor[row]
+                sum_product(line[row + 1 : states], gain[row + 1 :], product)
+                scale = 1 / line[row] if line[row] else 0.0
                 for column in range(states):
-                    gain[row, column] = -errors[states + column]
+                    gain[row, column] = (line[np.uintp(states + column)] - product[column]) * scale
         for state in range(states):
             errors[state] = means[step + 1, state] - predictions[step + 1, state]
-        sum_product(errors[:states], gain, errors[states:])
+        sum_product(errors[:states], gain, product)
         for state in range(states):
-            means[step, state] += errors[states + state]
-            copy(factor[states + state, states:], stack[states + state])
+            means[step, state] += product[state]
+        if not is_new and is_same(smoothed[step + 1], smoothed[step + 2]):
+            copy(smoothed[step + 1], smoothed[step])
+            continue
+        stack, rest = new_stack(work[1], 2 * states, states)
         multiply(smoothed[step + 1], gain, stack)
-        triangularise(stack, False, smoothed[step])
+        for state in range(states):
+            copy(factor[states + state, states:], stack[states + state])
+        triangularise(stack, rest, states, False, smoothed[step])

@@ -12,6 +12,8 @@ from tonttu.core import InputError, ModelError
 
 Timed = ArrayLike | Callable[[float], ArrayLike]
 
+NO_ACTION = np.empty(0)
+
 
 class Motion:
     """A transition, a process noise and a control, each fixed or a function of the time step."""

@@ -40,12 +40,12 @@ def helper(function: Function) -> Function:
     return cast(Function, njit(**_INLINED)(function))
 
 
-def _splat(builder: Any, value: Any, width: int) -> Any:
+def splat(builder: Any, value: Any, width: int) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, width)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
 
 
-def _lanes_at(builder: Any, array: Any, offset: Any, width: int) -> Any:
+def lanes_at(builder: Any, array: Any, offset: Any, width: int) -> Any:
     lanes = ir.VectorType(ir.DoubleType(), width)
     return builder.bitcast(builder.gep(array.data, [offset]), lanes.as_pointer())
 
@@ -80,7 +80,7 @@ def _product(fold: Callable[..., Any], neutral: float) -> Any:
             lanes = ir.VectorType(ir.DoubleType(), width)
 
             def at(array: Any, offset: Any) -> Any:
-                return _lanes_at(builder, array, offset, width)
+                return lanes_at(builder, array, offset, width)
 
             with builder.goto_entry_block():
                 totals = [(column, builder.alloca(lanes)) for column in starts]
@@ -89,7 +89,7 @@ def _product(fold: Callable[..., Any], neutral: float) -> Any:
                 with builder.if_then(builder.icmp_signed(">", top, index(0))):
                     builder.store(builder.load(at(out, column), align=8), total)
             with cgutils.for_range(builder, bottom, start=top) as row:
-                weight = _splat(builder, builder.load(weight_at(row.index)), width)
+                weight = splat(builder, builder.load(weight_at(row.index)), width)
                 for column, total in totals:
                     offset = builder.add(builder.mul(row.index, columns), column)
                     entries = builder.load(at(matrix, offset), align=8)
@@ -128,52 +128,6 @@ sum_product = _product(_add_product, 0.0)  # out[j] = sum over i of weights[i] *
 max_plus = _product(_max_sum, -float("inf"))  # out[j] = max over i of weights[i] + matrix[i, j]
 
 
-def _subtract_outer(typing_context: Any, matrix: Any, column: Any, scale: Any, line: Any) -> Any:
-    """From each row of `matrix`, subtract `line` times `scale` times that row's entry in `column`.
-
-    Columns up to `column` are left undefined.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        matrix, line = (
-            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 3)
-        )
-        column, scale = arguments[1:3]
-        rows, columns = (builder.extract_value(matrix.shape, axis) for axis in range(2))
-        index, done = rows.type, builder.append_basic_block()
-
-        def block(width: int, left: Any, lowest: Any) -> None:
-            """Do `width` columns from `left`, but for those at or past `lowest`, which are done."""
-            lanes, places = ir.VectorType(ir.DoubleType(), width), ir.VectorType(index, width)
-            offsets = builder.add(_splat(builder, left, width), places(list(range(width))))
-            is_due = builder.icmp_signed("<", offsets, _splat(builder, lowest, width))
-            entries = builder.load(_lanes_at(builder, line, left, width), align=8)
-            entries = builder.fmul(entries, _splat(builder, builder.fneg(scale), width))
-            entries = builder.select(is_due, entries, lanes(None))
-            with cgutils.for_range(builder, rows) as row:
-                start = builder.mul(row.index, columns)
-                weight = builder.load(builder.gep(matrix.data, [builder.add(start, column)]))
-                target = _lanes_at(builder, matrix, builder.add(start, left), width)
-                old = builder.load(target, align=8)
-                new = _add_product(builder, old, _splat(builder, weight, width), entries)
-                builder.store(new, target, align=8)
-
-        # Blocks go from the right, so that the one that changes `column` itself comes last.
-        for width in _WIDTHS[1:]:
-            with builder.if_then(builder.icmp_signed(">=", columns, index(width))):
-                due = builder.sub(columns, builder.add(column, index(1)))
-                with cgutils.for_range_slice(builder, index(0), due, index(width)) as (passed, _):
-                    right = builder.sub(columns, passed)
-                    left = builder.sub(right, index(width))
-                    left = builder.select(builder.icmp_signed(">", left, index(0)), left, index(0))
-                    block(width, left, right)
-                builder.branch(done)
-        builder.branch(done)
-        builder.position_at_end(done)
-
-    return types.void(matrix, types.intp, types.float64, line), generate
-
-
 def _view(typing_context: Any, flat: Any, rows: Any, columns: Any) -> Any:
     """See the start of `flat` as a matrix. Numba's own `reshape` calls into C each time."""
 
@@ -188,5 +142,4 @@ def _view(typing_context: Any, flat: Any, rows: Any, columns: Any) -> Any:
     return types.float64[:, ::1](flat, types.intp, types.intp), generate
 
 
-subtract_outer: Any = intrinsic(_subtract_outer)
 view: Any = intrinsic(_view)

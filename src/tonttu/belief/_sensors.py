@@ -1,11 +1,13 @@
 """An HMM's sensors, and the tables of likelihoods that its passes look readings up in.
 
 A likelihood that is no lookup, such as a Gaussian's, joins the table as one more sensor, whose
-symbol at each step is the number of that step.
+symbol at each step is the number of that step. Tables end in `LANES` rows of a likelihood of 1,
+which stand for a missing reading and let a register be loaded from any row.
 """
 
 import math
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,8 @@ from numpy.typing import ArrayLike
 
 from tonttu.belief import _sequences
 from tonttu.belief._arrays import floats
+from tonttu.belief._lanes import LANES
 from tonttu.belief._passes import Integers
-from tonttu.belief._products import kernel
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.gaussian import Gaussian
 from tonttu.core import InputError, ModelError
@@ -53,7 +55,7 @@ class Sensors:
         self.columns = 0
         self._gaussians: list[tuple[Gaussian, slice]] = []
         self._categorical: list[int] = []
-        matrices = [np.empty((len(names), 0))]
+        matrices = []
         for emission in self.emissions:
             width = emission.means.shape[1] if isinstance(emission, Gaussian) else 1
             if isinstance(emission, Gaussian):
@@ -62,9 +64,9 @@ class Sensors:
                 self._categorical.append(self.columns)
                 matrices.append(emission)
             self.columns += width
-        self._symbols = [matrix.shape[1] for matrix in matrices[1:]]
+        self._symbols = [matrix.shape[1] for matrix in matrices]
         self._offsets = np.cumsum([0, *self._symbols])
-        self._table = np.concatenate(matrices, axis=1).T.copy()
+        self._table = np.hstack([*matrices, np.ones((len(names), LANES))]).T.copy()
         self._log_table = logarithms(self._table)
 
     def read(self, seen: Any) -> Readings:
@@ -86,22 +88,27 @@ class Sensors:
     def lookup(self, readings: Readings) -> Lookup:
         if not self._gaussians:
             return Lookup(self._table, self._log_table, self._offsets, readings.symbols, 0.0)
-        (steps, sensors), fixed = readings.symbols.shape, len(self._table)
-        log_table = np.zeros((fixed + steps, self._table.shape[1]))
-        table = np.empty(log_table.shape)
-        table[:fixed], log_table[:fixed] = self._table, self._log_table
+        (steps, sensors), fixed = readings.symbols.shape, self._offsets[-1]
+        states, own = self._table.shape[1], slice(fixed, -LANES)
+        log_table, table = np.empty((2, fixed + steps + LANES, states))
+        for whole, part in (table, self._table), (log_table, self._log_table):
+            whole[:fixed], whole[-LANES:] = part[:fixed], part[fixed:]
+        densities = table[own].reshape(states, steps)  # Fresh memory would cost more than the sums.
+        densities.fill(0)
         for gaussian, columns in self._gaussians:
-            gaussian.add_log_densities(readings.values[:, columns], log_table[fixed:])
-        log_scale = _rebase(log_table[fixed:], table[fixed:])
-        np.exp(table[fixed:], out=table[fixed:])
+            gaussian.add_log_densities(readings.values[:, columns], densities)
+        peaks = densities.max(axis=0, initial=-1e300)
+        np.subtract(densities, peaks, out=log_table[own].T, order="C")
+        # Underflow is slow, and the passes take anything so small from the logarithms.
+        np.exp(np.maximum(log_table[own], -500, out=table[own]), out=table[own])
         seen = np.empty((steps, sensors + 1), np.int32)
         seen[:, :-1], seen[:, -1] = readings.symbols, np.arange(steps)
         seen.flags.writeable = False
-        return Lookup(table, log_table, self._offsets, seen, log_scale)
+        return Lookup(table, log_table, self._offsets, seen, float(peaks.sum()))
 
     def counts(self, readings: Readings, read: Floats, beliefs: Floats) -> tuple[Floats, ...]:
         """Return each sensor's statistics, given the beliefs summed into the table's rows."""
-        tallies = (rows.T.copy() for rows in np.split(read, self._offsets[1:]))
+        tallies = (read[top:bottom].T.copy() for top, bottom in pairwise(self._offsets))
         moments = (g.moments(readings.values[:, at], beliefs) for g, at in self._gaussians)
         return tuple(next(moments if isinstance(e, Gaussian) else tallies) for e in self.emissions)
 
@@ -116,25 +123,6 @@ def lookup_likelihood(likelihood: Floats) -> Lookup:
 def logarithms(probabilities: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
-
-
-@kernel
-def _rebase(logs: Floats, out: Floats) -> float:
-    """Make each row's peak 0, return their sum, and copy the rows for `exp`.
-
-    The copy is held above where `exp` underflows, which is slow. The passes take anything so
-    small from the logarithms.
-    """
-    total = 0.0
-    for step in range(len(logs)):
-        peak = -1e300
-        for state in range(logs.shape[1]):
-            peak = logs[step, state] if logs[step, state] > peak else peak
-        for state in range(logs.shape[1]):
-            logs[step, state] = log = logs[step, state] - peak
-            out[step, state] = log if log > -500 else -500.0
-        total += peak
-    return total
 
 
 def _checked(emissions: Any, names: Sequence[Hashable]) -> tuple[Any, ...]:

@@ -57,10 +57,12 @@ class Gaussian:
                 raise ModelError(f"{where} is not positive: it is singular")
 
     def add_log_densities(self, readings: Floats, out: Floats) -> None:
-        """Add to the (steps, states) `out` those of the (steps, parts) readings, less any NaN."""
+        """Add to the (states, steps) `out` those of the (steps, parts) readings, less any NaN."""
         for steps, parts, values in _by_pattern(readings):
-            whitener, peaks = self._whitener(parts)
-            _add_log_densities(values, whitener, peaks, steps, out, np.empty(whitener.shape[1]))
+            densities = out if steps is None else out.take(steps, axis=1)
+            _add_log_densities(values, *self._whitener(parts), densities, np.empty(values.shape[1]))
+            if steps is not None:
+                out[:, steps] = densities
 
     def moments(self, readings: Floats, beliefs: Floats) -> Floats:
         """Return for each state the weighted sum of v @ v.T, where v is [1, *(reading - mean)].
@@ -70,14 +72,15 @@ class Gaussian:
         states, size = self.means.shape
         total = np.zeros((states, size + 1, size + 1))
         for steps, parts, values in _by_pattern(readings):
-            weights = (beliefs if len(steps) == len(beliefs) else beliefs[steps]).T
-            columns, rows = values.T.copy(), np.ones((len(parts) + 1, len(steps)))
-            seen = np.empty((states, len(rows), len(rows)))
+            weights = (beliefs if steps is None else beliefs[steps]).T.copy()
+            seen = np.empty((states, len(parts) + 1, len(parts) + 1))
+            seen[:, 0, 0] = weights.sum(axis=1)
             for state in range(states):
-                np.subtract(columns, self.means[state, parts, None], out=rows[1:])
-                seen[state] = (rows * np.ascontiguousarray(weights[state])) @ rows.T
+                errors = values - self.means[state, parts, None]
+                seen[state, 0, 1:] = seen[state, 1:, 0] = errors.dot(weights[state])
+                seen[state, 1:, 1:] = (errors * weights[state]).dot(errors.T)
             shared = self.covariances[:, parts]
-            filling = np.zeros((states, len(rows), size + 1))
+            filling = np.zeros((states, len(parts) + 1, size + 1))
             filling[:, 0, 0] = 1
             filling[:, 1:, 1:] = slopes = np.linalg.solve(shared[:, :, parts], shared)
             total += filling.mT @ seen @ filling
@@ -109,9 +112,9 @@ class Gaussian:
         return Gaussian(means, (spreads + spreads.mT) / 2)
 
     def _whitener(self, parts: Indices) -> tuple[Floats, Floats]:
-        """Return the log density at each mean, after a map from a reading to standard errors.
+        """Return a map from a reading to its standard errors, and the log density at the mean.
 
-        The map is (parts + 1, parts * states), and its last row is the constant term.
+        The map is (states, parts, parts + 1): a lower triangle, and then the constant term.
         """
         if (key := parts.tobytes()) not in self._whiteners:
             roots = np.linalg.cholesky(self.covariances[:, parts][:, :, parts])
@@ -120,36 +123,37 @@ class Gaussian:
             volumes = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
             if len(self._whiteners) >= 256:
                 self._whiteners.clear()
-            whitener = maps.T.copy().reshape(len(parts) + 1, -1)
-            self._whiteners[key] = whitener, -volumes - len(parts) * math.log(math.tau) / 2
+            self._whiteners[key] = (
+                np.ascontiguousarray(maps),
+                -volumes - len(parts) * math.log(math.tau) / 2,
+            )
         return self._whiteners[key]
 
 
-def _by_pattern(readings: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
-    """Group the steps by which parts were read. Yield the steps, the parts and their values."""
+def _by_pattern(readings: Floats) -> Iterator[tuple[Indices | None, Indices, Floats]]:
+    """Group the steps by which parts were read. Yield the steps, the parts and their values.
+
+    The steps are None if they are all of them, and the values are (parts, steps).
+    """
     is_missing = np.isnan(readings)
     if not is_missing.any():
-        yield np.arange(len(readings)), np.arange(readings.shape[1]), np.ascontiguousarray(readings)
+        yield None, np.arange(readings.shape[1]), np.ascontiguousarray(readings.T)
         return
     order = np.lexsort(is_missing.T)
     changes = np.diff(is_missing[order], axis=0).any(axis=1)
     for steps in np.split(order, np.flatnonzero(changes) + 1):
         if len(parts := np.flatnonzero(~is_missing[steps[0]])):
-            yield steps, parts, readings[steps].take(parts, axis=1)
+            yield steps, parts, np.ascontiguousarray(readings[steps].T[parts])
 
 
 @kernel
 def _add_log_densities(
-    values: Floats, whitener: Floats, peaks: Floats, steps: Indices, out: Floats, errors: Floats
+    values: Floats, whitener: Floats, peaks: Floats, out: Floats, errors: Floats
 ) -> None:
-    states, parts = len(peaks), values.shape[1]
-    for row in range(len(steps)):
-        sum_product(values[row], whitener, errors)
-        for column in range(len(errors)):
-            errors[column] = (errors[column] + whitener[parts, column]) ** 2 / 2
-        densities = out[steps[row]]
-        for state in range(states):
-            total = peaks[state]
-            for part in range(parts):
-                total -= errors[np.uintp(part * states + state)]
-            densities[state] += total
+    for state in range(len(peaks)):
+        densities = out[state]
+        for part in range(len(values)):
+            sum_product(whitener[state, part, : part + 1], values, errors)
+            constant, peak = whitener[state, part, -1], peaks[state] if part == 0 else 0.0
+            for step in range(len(errors)):
+                densities[step] += peak - 0.5 * (errors[step] + constant) ** 2

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tonttu.belief import _passes, _sequences
+from tonttu.belief import _few_states, _passes, _sequences
 from tonttu.belief._passes import Integers
 from tonttu.belief._sensors import Lookup, Readings, Sensors, logarithms
 from tonttu.belief.bayes import Floats, ImpossibleReading
@@ -118,7 +118,9 @@ class HMM:
 
     def log_likelihood(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> float:
         """Return the natural logarithm of the readings' probability: -inf if that is 0."""
-        return self._forward(self._start, self._sequence(seen, actions), rows=2).log_likelihood
+        steps = self._sequence(seen, actions)
+        found = self._quickly(self._start, steps, is_smoothed=False)
+        return (found or self._forward(self._start, steps, rows=2))[0]
 
     def filter(
         self, seen: ArrayLike, *, actions: ArrayLike | None = None, start: ArrayLike | None = None
@@ -133,7 +135,7 @@ class HMM:
 
     def smooth(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step given all the readings, as (steps, states)."""
-        return self._smoothed(self._start, self._sequence(seen, actions)).beliefs
+        return self._smoothed(self._start, self._sequence(seen, actions))[1]
 
     def viterbi(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states, as (steps,). Ties go to the lower index."""
@@ -206,6 +208,19 @@ class HMM:
         )
         return Steps(readings, self._sensors.lookup(readings), moves, moves_first)
 
+    def _quickly(
+        self,
+        start: Floats,
+        steps: Steps,
+        *,
+        is_smoothed: bool,
+        tallies: tuple[Floats, Floats] | None = None,
+    ) -> tuple[float, Floats] | None:
+        if steps.moves_first or not _few_states.suits(steps.lookup):
+            return None
+        given = start, self._transitions, steps.lookup, steps.actions
+        return _few_states.follow(*given, is_smoothed=is_smoothed, tallies=tallies)
+
     def _forward(self, start: Floats, steps: Steps, *, rows: int) -> _Forward:
         table, log_table, offsets, seen, log_scale = steps.lookup
         given = steps.moves_first, self._transitions, table, log_table, offsets, seen, steps.actions
@@ -223,7 +238,10 @@ class HMM:
 
     def _smoothed(
         self, start: Floats, steps: Steps, tallies: tuple[Floats, Floats] | None = None
-    ) -> _Forward:
+    ) -> tuple[float, Floats]:
+        """Return the log likelihood and the smoothed beliefs, and fill in any `tallies`."""
+        if quick := self._quickly(start, steps, is_smoothed=True, tallies=tallies):
+            return quick
         found, states = self._filtered(start, steps), len(start)
         if len(found.beliefs):
             _passes.unpack(found.beliefs[-1])
@@ -232,11 +250,18 @@ class HMM:
             tallies = tallies or (np.empty((0, 0, 0)), np.empty((0, 0)))
             work = np.zeros((4, states)), np.empty((2, _BATCH, states))
             _passes.backward(*given, found.beliefs, found.evidences, *tallies, *work)
-        return found
+        return found.log_likelihood, found.beliefs
 
     def _likeliest(self, start: Floats, steps: Steps) -> NDArray[np.intp]:
+        log_start = np.where(start < 0, start, logarithms(np.abs(start)))
+        if _few_states.suits(steps.lookup):
+            quick = _few_states.viterbi(
+                log_start, self._log_transitions, steps.lookup, steps.actions
+            )
+            if quick is not None:
+                return quick
         scores = np.empty((len(steps.actions), len(start)))
-        scores[:1] = np.where(start < 0, start, logarithms(np.abs(start)))
+        scores[:1] = log_start
         path, work = np.empty(len(scores), np.intp), np.empty(len(start))
         _, log_table, offsets, seen, _ = steps.lookup
         given = self._log_transitions, log_table, offsets, seen, steps.actions
@@ -247,12 +272,12 @@ class HMM:
 
     def _counts(self, steps: Steps) -> Counts:
         moved, read = np.zeros(self._transitions.shape), np.zeros(steps.lookup.table.shape)
-        found = self._smoothed(self._start, steps, (moved, read))
+        log_likelihood, beliefs = self._smoothed(self._start, steps, (moved, read))
         return Counts(
-            found.log_likelihood,
-            found.beliefs[:1].sum(axis=0),
+            log_likelihood,
+            beliefs[:1].sum(axis=0),
             moved.transpose(0, 2, 1).copy(),
-            self._sensors.counts(steps.readings, read, found.beliefs),
+            self._sensors.counts(steps.readings, read, beliefs),
         )
 
     def _joined(self, seen: Any, actions: Any) -> tuple[Readings, Integers, Integers]:

@@ -84,7 +84,7 @@ class HMMFilter:
 
     def smooth(self, readings: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step of `filter`, given all the readings."""
-        return self.model._smoothed(self._packed, self._sequence(readings, actions)).beliefs
+        return self.model._smoothed(self._packed, self._sequence(readings, actions))[1]
 
     def viterbi(self, readings: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states over the steps of `filter`."""

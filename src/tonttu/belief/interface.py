@@ -40,18 +40,22 @@ class Track:
 
     means: Floats  # (steps, states)
     log_likelihood: float  # Of these readings, given the belief before them.
-    _distinct: Floats = field(repr=False)  # A covariance that has settled is held once.
+    _distinct: Floats = field(repr=False)  # One that has settled is held once.
     _rows: NDArray[np.intp] = field(repr=False)
+    _are_roots: bool = field(default=True, repr=False)  # Or else covariances.
 
     @cached_property
     def covariances(self) -> Floats:
         """The covariances, as (steps, states, states)."""
-        return self._distinct[self._rows]
+        return self._squared()[self._rows]
 
     @cached_property
     def deviations(self) -> Floats:
         """The standard deviations, as (steps, states)."""
-        return np.sqrt(self._distinct.diagonal(axis1=1, axis2=2))[self._rows]
+        return np.sqrt(self._squared().diagonal(axis1=1, axis2=2))[self._rows]
+
+    def _squared(self) -> Floats:
+        return self._distinct.mT @ self._distinct if self._are_roots else self._distinct
 
 
 def per_step(values: Any, steps: int, what: str) -> Sequence[Any]:

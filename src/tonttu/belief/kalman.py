@@ -7,15 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tonttu.belief import _gaussian_steps as steps
-from tonttu.belief._arrays import covariance_root, finite
+from tonttu.belief._arrays import FLOAT, covariance_root, finite
 from tonttu.belief._gaussian_belief import GaussianBelief, Pass, checked_dt, checked_mean, failure
 from tonttu.belief._gaussian_steps import Indices
-from tonttu.belief._motion import ContinuousMotion, Motion, Timed
+from tonttu.belief._motion import NO_ACTION, ContinuousMotion, Motion, Timed
 from tonttu.belief.bayes import Floats
 from tonttu.core import InputError, ModelError
-
-_NO_ACTION = np.empty(0)
-_FLOAT = np.dtype(np.float64)
 
 
 class KalmanFilter(GaussianBelief):
@@ -90,7 +87,7 @@ class KalmanFilter(GaussianBelief):
         if motion is None or dt != self._dt:
             motion = self._motion_over(None if dt is None else checked_dt(dt))
             self._motion, self._dt, self._memory[steps.SETTLED] = motion, dt, False
-        pushed = _NO_ACTION if action is None else self._actions(action, (), motion, "the action")
+        pushed = NO_ACTION if action is None else self._actions(action, (), motion, "the action")
         if ending := steps.predict(self._memory, motion, pushed):
             raise failure(ending)
 
@@ -108,14 +105,8 @@ class KalmanFilter(GaussianBelief):
         if observation is not None or observation_noise is not None:
             self._update_by(reading, observation, observation_noise)
             return
-        if (
-            not (
-                type(reading) is np.ndarray
-                and reading.dtype is _FLOAT
-                and reading.shape == self._shape
-            )
-            or not reading.flags.carray
-        ):
+        is_plain = type(reading) is np.ndarray and reading.dtype is FLOAT
+        if not (is_plain and reading.shape == self._shape and reading.flags.carray):
             reading = self._reading(reading)
         if ending := steps.update(self._memory, self._sensor, reading):
             raise failure(ending, reading)
@@ -162,7 +153,8 @@ class KalmanFilter(GaussianBelief):
         step, ending = steps.run(self._memory, *given, predictions, means, roots, rows)
         if ending:
             raise failure(ending, readings[step], f"at step {step}, ")
-        found = Pass(means, roots[: rows.max(initial=-1) + 1], rows, predictions, roots[:0])
+        roots.resize((rows.max(initial=-1) + 1, states, states), refcheck=False)
+        found = Pass(means, roots, rows, predictions, np.empty((0, 0, 0)))
         return _linked(found, motions, kinds) if is_smoothing else found
 
 

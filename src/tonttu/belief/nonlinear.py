@@ -6,15 +6,16 @@ Both replace a function by a line near the belief, and then take the linear filt
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tonttu.belief import _gaussian_steps as steps
-from tonttu.belief._arrays import covariance_root, floats, shaped
+from tonttu.belief._arrays import borrowed, covariance_root, finite, floats, shaped
 from tonttu.belief._gaussian_belief import GaussianBelief, Pass, checked_dt, checked_mean, failure
-from tonttu.belief._motion import Timed
+from tonttu.belief._motion import NO_ACTION, Motion, Timed
 from tonttu.belief._products import kernel
 from tonttu.belief.bayes import Floats
 from tonttu.belief.interface import naming_step, per_step
@@ -29,10 +30,14 @@ class _Mapping(NamedTuple):
     """One of the user's two functions of the state."""
 
     name: str
-    function: Function
+    function: Any
     jacobian: Function | None
     size: int
     angles: list[int]
+
+    def over(self, dt: float) -> "_Mapping":
+        jacobian = self.jacobian and partial(self.jacobian, dt=dt)
+        return self._replace(function=partial(self.function, dt=dt), jacobian=jacobian)
 
 
 class _NonlinearFilter(GaussianBelief):
@@ -42,7 +47,7 @@ class _NonlinearFilter(GaussianBelief):
     def __init__(
         self,
         *,
-        transition: Function,
+        transition: Function | ArrayLike,
         observation: Function,
         process_noise: Timed,
         observation_noise: ArrayLike,
@@ -52,9 +57,8 @@ class _NonlinearFilter(GaussianBelief):
         reading_angles: Iterable[int] = (),
         vectorised: bool = False,
     ) -> None:
-        for name, function in ("transition", transition), ("observation", observation):
-            if not callable(function):
-                raise ModelError(f"{name} must be a function; for a matrix, use KalmanFilter")
+        if not callable(observation):
+            raise ModelError("observation must be a function of the state")
         first = checked_mean(mean)
         sample = observation(first[None].copy() if vectorised else first.copy())
         states, outputs = len(first), floats(sample, "what observation returns", ModelError).size
@@ -73,10 +77,17 @@ class _NonlinearFilter(GaussianBelief):
         self._dt: float | None = None  # What `_noise` is for, if it depends on the time step.
         fixed = 0 if callable(process_noise) else process_noise
         self._noise = covariance_root(fixed, states, "process_noise")
+        self._matrix = self._linear = None
+        if not callable(transition):
+            self._matrix = finite(transition, (states, states), "transition")
+            self._linear = Motion(transition, process_noise, None, states).fixed
 
     def predict(self, action: Any = None, *, dt: float | None = None) -> None:
         """Move the belief by `transition(state, action, dt=dt)`, less any of those not given."""
-        self._predict(action, dt)
+        if self._linear is None or action is not None or dt is not None:
+            self._predict(action, dt)
+        elif ending := steps.predict(self._memory, self._linear, NO_ACTION):
+            raise failure(ending)
 
     def update(self, reading: Any) -> None:
         """Condition on a reading. Parts that are NaN or None are skipped."""
@@ -84,12 +95,14 @@ class _NonlinearFilter(GaussianBelief):
 
     @abstractmethod
     def _linearise(
-        self, mapping: _Mapping, noise: Floats, *given: Any, **named: Any
+        self, mapping: _Mapping, noise: Floats, given: tuple[Any, ...]
     ) -> tuple[Floats, Floats, Floats]:
         """Return the output's mean, how it follows each row of the root, and all of its noise."""
 
     def _predict(self, action: Any, dt: float | None) -> tuple[Floats, Floats, Floats]:
-        named = {} if dt is None else {"dt": checked_dt(dt)}
+        mapping, given = self._motion, () if action is None else (action,)
+        if dt is not None:
+            dt = checked_dt(dt)
         if self._noise_over is not None:
             if dt is None:
                 raise InputError("process_noise depends on the time step, so give dt")
@@ -99,19 +112,29 @@ class _NonlinearFilter(GaussianBelief):
                     covariance_root(self._noise_over(dt), self._states, what),
                     dt,
                 )
-        given = () if action is None else (action,)
-        line = self._linearise(self._motion, self._noise, *given, **named)
+        if self._matrix is not None:
+            if given or dt is not None:
+                raise InputError("a transition matrix takes no action or dt: make it a function")
+            line = self._matrix.dot(self.mean), self._spread_by(self._matrix), self._noise
+        else:
+            line = self._linearise(mapping if dt is None else mapping.over(dt), self._noise, given)
         if ending := steps.move(self._memory, *line):
             raise failure(ending)
         return line
 
     def _update(self, reading: Floats) -> None:
-        expected, spread, noise = self._linearise(self._sensor, self._reading_noise)
+        expected, spread, noise = self._linearise(self._sensor, self._reading_noise, ())
         for part in self._sensor.angles:
             if math.isfinite(turns := (reading[part] - expected[part]) / math.tau):
+                expected = expected.copy()
                 expected[part] += math.tau * round(turns)
         if ending := steps.correct(self._memory, reading, expected, spread, noise):
             raise failure(ending, reading)
+
+    def _spread_by(self, slopes: Floats) -> Floats:
+        spread = np.empty((self._states, len(slopes)))
+        steps.spread_by(self._memory, slopes, spread)
+        return spread
 
     def _run(self, readings: Floats, actions: Any, gaps: Floats | None, is_smoothing: bool) -> Pass:
         count, states = len(readings), self._states
@@ -132,13 +155,13 @@ class _NonlinearFilter(GaussianBelief):
             np.reshape(means, (count, states)), roots, np.arange(count), predictions, stacked
         )
 
-    def _evaluate(self, mapping: _Mapping, points: Floats, *given: Any, **named: Any) -> Floats:
+    def _evaluate(self, mapping: _Mapping, points: Floats, given: tuple[Any, ...]) -> Floats:
         """Return the function at each point, with every angle within half a turn of the first."""
         function, what = mapping.function, f"what {mapping.name} returns"
         if self._vectorised:
-            found: Any = function(points, *given, **named)
+            found: Any = function(points, *given)
         else:
-            found = [function(point, *given, **named) for point in points]
+            found = [function(point, *given) for point in points]
         values = floats(found, what, ModelError)
         if values.shape != (len(points), mapping.size):
             if self._vectorised:
@@ -155,10 +178,11 @@ class _NonlinearFilter(GaussianBelief):
 class ExtendedKalmanFilter(_NonlinearFilter):
     """A Kalman filter that follows the tangent of each function at the mean.
 
-    `transition(state)` returns the next state, and `observation(state)` the reading without its
-    noise. Each Jacobian takes the same arguments as its function. One that is left out is found
-    by central differences. `state_angles` and `reading_angles` list the parts that are in radians
-    and wrap around. With `vectorised`, the two functions take and return a row for each point.
+    `transition(state)` returns the next state, or is a matrix. `observation(state)` returns the
+    reading without its noise. Each Jacobian takes the same arguments as its function, and one that
+    is left out is found by central differences. `state_angles` and `reading_angles` list the parts
+    that are in radians and wrap around. With `vectorised`, the two functions take and return a row
+    for each point.
 
     >>> side = ExtendedKalmanFilter(
     ...     transition=lambda side: side, observation=lambda side: side**2,
@@ -171,7 +195,7 @@ class ExtendedKalmanFilter(_NonlinearFilter):
     def __init__(
         self,
         *,
-        transition: Function,
+        transition: Function | ArrayLike,
         observation: Function,
         process_noise: Timed,
         observation_noise: ArrayLike,
@@ -198,28 +222,30 @@ class ExtendedKalmanFilter(_NonlinearFilter):
         )
 
     def _linearise(
-        self, mapping: _Mapping, noise: Floats, *given: Any, **named: Any
+        self, mapping: _Mapping, noise: Floats, given: tuple[Any, ...]
     ) -> tuple[Floats, Floats, Floats]:
-        mean, root, states = self.mean, steps.root_of(self._memory), self._states
-        if mapping.jacobian is None:
-            # A part's own spread sets the scale, so that neither its unit nor its origin matters.
-            spreads, sizes = np.sqrt((root * root).sum(axis=0)), np.abs(mean)
-            nudges = _NUDGE * np.minimum(spreads, np.maximum(sizes, 1)) + 1e-8 * sizes + 1e-150
-            points = np.concatenate([mean[None], mean + np.diag(nudges), mean - np.diag(nudges)])
-            widths = (points[1 : states + 1] - points[states + 1 :]).diagonal()[:, None]
-            values = self._evaluate(mapping, points, *given, **named)
-            return (
-                values[0],
-                root @ ((values[1 : states + 1] - values[states + 1 :]) / widths),
-                noise,
-            )
-        slopes = mapping.jacobian(self.mean, *given, **named)
-        slopes = shaped(slopes, (mapping.size, states), f"{mapping.name}_jacobian", ModelError)
-        value = mapping.function(mean[None] if self._vectorised else mean, *given, **named)
+        name, function, jacobian, size, _ = mapping
+        if jacobian is None:
+            return *self._differences(mapping, given), noise
+        slopes = jacobian(self.mean, *given)
+        slopes = borrowed(slopes, (size, self._states), name + "_jacobian", ModelError)
         if self._vectorised:
-            value = np.ravel(value)
-        value = shaped(value, (mapping.size,), f"what {mapping.name} returns", ModelError)
-        return value, root.dot(slopes.T), noise
+            value = self._evaluate(mapping, self.mean[None], given)[0]
+        else:
+            value = borrowed(
+                function(self.mean, *given), (size,), f"what {name} returns", ModelError
+            )
+        return value, self._spread_by(slopes), noise
+
+    def _differences(self, mapping: _Mapping, given: tuple[Any, ...]) -> tuple[Floats, Floats]:
+        mean, root, states = self.mean, steps.root_of(self._memory), self._states
+        # A part's own spread sets the scale, so that neither its unit nor its origin matters.
+        spreads, sizes = np.sqrt((root * root).sum(axis=0)), np.abs(mean)
+        nudges = np.diag(_NUDGE * np.minimum(spreads, np.maximum(sizes, 1)) + 1e-8 * sizes + 1e-150)
+        points = np.concatenate([mean[None], mean + nudges, mean - nudges])
+        widths = (points[1 : states + 1] - points[states + 1 :]).diagonal()[:, None]
+        values = self._evaluate(mapping, points, given)
+        return values[0], root @ ((values[1 : states + 1] - values[states + 1 :]) / widths)
 
 
 class UnscentedKalmanFilter(_NonlinearFilter):
@@ -259,13 +285,13 @@ class UnscentedKalmanFilter(_NonlinearFilter):
         self._pattern = np.concatenate([np.zeros((1, states)), unit, -unit])
 
     def _linearise(
-        self, mapping: _Mapping, noise: Floats, *given: Any, **named: Any
+        self, mapping: _Mapping, noise: Floats, given: tuple[Any, ...]
     ) -> tuple[Floats, Floats, Floats]:
         points = self._pattern.dot(steps.root_of(self._memory))
         points += self.mean
-        values, states = self._evaluate(mapping, points, *given, **named), self._states
+        values, states = self._evaluate(mapping, points, given), self._states
         _fit_line(values, self._reach, self._centring)
-        return values[0], values[1 : states + 1], np.concatenate([noise, values[states + 1 :]])
+        return values[0], values[1 : states + 1], np.concatenate([values[states + 1 :], noise])
 
 
 @kernel

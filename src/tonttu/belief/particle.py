@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tonttu.belief._arrays import shaped
+from tonttu.belief._arrays import borrowed
 from tonttu.belief._products import kernel
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.interface import Track, naming_step, per_step
@@ -121,8 +121,7 @@ class ParticleFilter:
         frozen = self._particles.view()
         frozen.setflags(write=False)
         found = self._log_density(frozen, reading)
-        logs = shaped(found, (len(frozen),), "what log_density returns", ModelError)
-        logs += self._logs
+        logs = borrowed(found, (len(frozen),), "what log_density returns", ModelError) + self._logs
         peak = float(logs.max())
         if peak == -math.inf:
             raise ImpossibleReading(f"no particle can give the reading {reading}")
@@ -159,7 +158,9 @@ class ParticleFilter:
             vars(self).update(vars(twin), _rng=self._rng, _log_likelihood=total)
         means = np.reshape([mean for mean, _ in moments], (-1, states))
         covariances = np.reshape([spread for _, spread in moments], (-1, states, states))
-        return Track(means, twin._log_likelihood, covariances, np.arange(len(means)))
+        return Track(
+            means, twin._log_likelihood, covariances, np.arange(len(means)), _are_roots=False
+        )
 
     def _rows(self) -> Floats:
         return np.ascontiguousarray(self._particles.reshape(len(self._particles), -1), np.float64)
