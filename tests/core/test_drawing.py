@@ -68,6 +68,9 @@ def test_what_cannot_be_drawn_is_refused(tmp_path):
         Drawing({}, []).save(tmp_path / "missing" / "a.png")
     with pytest.raises(LimitError, match=r"\.dot file"):
         Drawing(dict.fromkeys(range(5000), Node("")), []).svg()
+    fan = [Edge(source, node) for node in range(1, 900) for source in (0, node - 1)]
+    with pytest.raises(LimitError, match="bends"):
+        Drawing(dict.fromkeys(range(900), Node("")), fan).svg()
 
 
 def test_dot_needs_no_matplotlib():

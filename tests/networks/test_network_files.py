@@ -115,6 +115,8 @@ def test_what_would_not_read_back_is_not_written(tmp_path, states, name, message
         (BIF, "0.9, 0.1;", "0.9, 0.1", ":14: expected a line such as"),
         (BIF, "lamp | lux", "lamp | lix", ":12: the network has no variable 'lix'. Did you"),
         (BIF, "[ 3 ]", "[ 4 ]", ":3: 'lux' is said to have 4 states, but lists 3"),
+        (BIF, "Dim/Grey }", "None }", ":3: 'lux' needs states that all differ"),
+        (BIF, "lamp | lux", "lamp | lux" + ", lux" * 20, "entries in its tables is past the limit"),
         (BIF, "discrete [ 2 ]", "continuous", ":7: expected a line such as 'type discrete"),
         (BIF, "variable lamp", "variable lux", ":6: the variable 'lux' is declared twice"),
         (BIF, "0.8;\n}", "0.8;", "but found the end of the file"),

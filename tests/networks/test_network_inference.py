@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 import re
@@ -145,6 +146,21 @@ def test_a_wide_network_is_refused_before_memory_runs_out_and_can_be_sampled():
     assert exact == pytest.approx(2 / 3)
     estimate = network.estimate({"0,1": "yes"}, samples=4000)
     assert estimate.marginals["0,0"]["yes"] == pytest.approx(exact, abs=0.03)
+
+
+def test_a_network_that_is_wide_only_through_unobserved_children_is_answered_exactly():
+    roots = [Variable(f"{n}", YES_NO, [0.5, 0.5]) for n in range(34)]
+    either = [[1, 0], [1, 0], [1, 0], [0, 1]]
+    pairs = itertools.combinations(map(str, range(34)), 2)
+    network = BeliefNetwork(
+        roots + [Variable(f"{a}|{b}", YES_NO, either, [a, b]) for a, b in pairs]
+    )
+    found = network.marginals({"0|1": "yes"})
+    assert [found[n]["yes"] for n in ("0", "1|2", "2|3")] == pytest.approx([2 / 3, 5 / 6, 3 / 4])
+    with pytest.raises(ImpossibleEvidence, match="0=yes"):
+        network.marginals({"0|1": "no", "0": "yes"})
+    with pytest.raises(TooWide):
+        network.marginals(dict.fromkeys(network.order[34:], "yes"))
 
 
 def test_sampling_errs_by_about_its_standard_error(random_network):

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 
+from tonttu.core.limits import Limit
+
 Point = tuple[float, float]  # Across the layers, then along the edges.
 
+BENDS = Limit("bends in the edges", 100_000, "write a .dot file for Graphviz instead")
 GAP_ACROSS, GAP_ALONG = 14.0, 16.0
 _SWEEPS = 12
 
@@ -24,6 +27,7 @@ def arrange(
     # Turning the edges that lead back up a depth-first search breaks every cycle.
     downward = [(a, b) if rank[a] < rank[b] else (b, a) for a, b in edges]
     depth = _depths(finished, downward)
+    BENDS.check(sum(depth[bottom] - depth[top] - 1 for top, bottom in downward))
     extents, chains, labels = list(sizes), [], []
     for (top, bottom), label_size in zip(downward, label_sizes, strict=True):
         bends = range(len(depth), len(depth) + depth[bottom] - depth[top] - 1)

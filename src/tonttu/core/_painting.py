@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.collections import PathCollection, PolyCollection
@@ -138,6 +139,8 @@ def _text_size(text: str, font: int) -> Point:
 @lru_cache(maxsize=4096)
 def _width(character: str) -> float:
     """Return how far a character advances the text, in ems."""
+    if east_asian_width(character) in "WF":  # Our font lacks these, but a viewer of SVG has them.
+        return 1.0
     font = FontProperties(size=100)
     framed, frame = (
         text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tonttu.networks._cliques import Factor, grow, possible
+from tonttu.networks._cliques import Clique, Factor, grow, possible
 from tonttu.networks._factored import Factored
 from tonttu.networks._triangulation import eliminate
 from tonttu.networks.evidence import TINY, Findings, check_width, spans
@@ -28,10 +28,18 @@ class JunctionTree:
     """Exact posteriors of `variables`, whose parents come first, and of each group in `joints`.
 
     Answers are flat: each variable's states in turn, then each group's combinations in C order.
-    `spans` has the place of each. Evidence names states by their places too.
+    `spans` has the place of each. Evidence names states by their places too. A tree that is asked
+    only `once` is not worth laying out for the kernels. `cost` is the time that a question takes,
+    counted in sparse entries.
     """
 
-    def __init__(self, variables: Sequence[Variable], joints: Sequence[Sequence[str]] = ()) -> None:
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        joints: Sequence[Sequence[str]] = (),
+        *,
+        once: bool = False,
+    ) -> None:
         number = {variable.name: at for at, variable in enumerate(variables)}
         live: list[Ints] = []  # States that can occur. A variable with one leaves the graph.
 
@@ -57,15 +65,18 @@ class JunctionTree:
         ]
         steps, width = eliminate(tuple(scope for scope, _ in factors + answers), sizes)
         check_width(width, WIDTH)
-        tree = grow(steps, factors, [scope for scope, _ in answers], sizes)
-        masks = possible(tree, sizes)
-        check_width(kept := sum(int(np.count_nonzero(mask)) for mask in masks.values()), KEPT)
-        self._shape = tree, masks, [places for _, places in answers]
+        self._plan = steps, factors, answers, sizes
         self._owners = np.repeat(range(len(groups)), list(map(math.prod, shapes)))
+
         self._factored = None
-        if kept > (overhead := _PRODUCT_COST * (len(factors) + len(answers))):
-            factored = Factored(steps, factors, answers, sizes)
-            self._factored = factored if kept > overhead + _ENTRY_COST * factored.size else None
+        self.cost = kept = width if once else self._support[2]
+        if once or kept > _PRODUCT_COST * len(factors):
+            factored = Factored(*self._plan)
+            cost = _PRODUCT_COST * (len(factors) + len(answers)) + _ENTRY_COST * factored.size
+            if factored.size <= KEPT and (once or cost < kept or kept > KEPT):
+                self._factored, self.cost = factored, cost
+        if not self._factored:
+            check_width(self._support[2], KEPT)
 
     def posteriors(self, findings: Findings) -> tuple[Floats, float]:
         """Return every answer given the evidence, and the log of the evidence's probability."""
@@ -82,7 +93,17 @@ class JunctionTree:
         """The tree's entries above zero, laid out for the kernels."""
         from tonttu.networks._sparse import Sparse
 
-        return Sparse(*self._shape, self.spans)
+        tree, masks, kept = self._support
+        check_width(kept, KEPT)
+        return Sparse(tree, masks, [places for _, places in self._plan[2]], self.spans)
+
+    @cached_property
+    def _support(self) -> tuple[list[Clique], dict[Clique, NDArray[np.bool_]], int]:
+        """The cliques, which of their entries are above zero, and how many those are."""
+        steps, factors, answers, sizes = self._plan
+        tree = grow(steps, factors, [scope for scope, _ in answers], sizes)
+        masks = possible(tree, sizes)
+        return tree, masks, sum(int(np.count_nonzero(mask)) for mask in masks.values())
 
 
 def _restricted(table: NDArray[Any], states: Sequence[Ints]) -> NDArray[Any]:

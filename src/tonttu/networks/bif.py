@@ -8,10 +8,9 @@ from os import PathLike
 
 import numpy as np
 
-from tonttu.core import InputError, ModelError, Place
+from tonttu.core import InputError, Limit, ModelError, Place
 from tonttu.networks.nodes import (
     PARENTS,
-    TABLE_SIZE,
     Floats,
     Node,
     Variable,
@@ -19,6 +18,8 @@ from tonttu.networks.nodes import (
     unknown_state,
     unknown_variable,
 )
+
+ALL_TABLES = Limit("entries in its tables", 2**26)  # One 'default' row can fill a table.
 
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
 _QUOTED = r'"[^"\n]*+"'
@@ -65,6 +66,8 @@ def parse(text: str, path: str | PathLike[str]) -> tuple[list[Node], dict[str, P
             if len(states[name]) != count:
                 fault = f"{name!r} is said to have {count} states, but lists {len(states[name])}"
                 raise ModelError(fault, place)
+            if not count or len(set(states[name])) < count:
+                raise ModelError(f"{name!r} needs states that all differ, and at least one", place)
             places.setdefault(name, place)
         elif head := reader.take(_PROBABILITY):
             whole = _name(head[1])
@@ -75,10 +78,14 @@ def parse(text: str, path: str | PathLike[str]) -> tuple[list[Node], dict[str, P
             places[name] = place
         else:
             raise reader.expected("'variable NAME {' or 'probability ( NAME | PARENTS ) {'")
+    total = 0
     for name, (parents, _) in blocks.items():
         for used in (name, *parents):
             if used not in states:
                 raise ModelError(unknown_variable(used, states), places[name])
+        PARENTS.check(len(parents), places[name])
+        total += math.prod(len(states[axis]) for axis in (name, *parents))
+        ALL_TABLES.check(total, places[name])
     variables: list[Node] = []
     for name in states:
         if name not in blocks:
@@ -161,8 +168,6 @@ def _table(
 ) -> Floats:
     """Return the rows of a 'probability' block in order, whichever order they came in."""
     count, width = math.prod(len(states[parent]) for parent in parents), len(states[name])
-    PARENTS.check(len(parents), place)
-    TABLE_SIZE.check(count * width, place)
     numbered = [{state: at for at, state in enumerate(states[parent])} for parent in parents]
     found: dict[int | str, list[float]] = {}
     for row in rows:

@@ -125,5 +125,5 @@ class Catalogue:
             raise InputError(f"{what} must be one number for each of {list(states)}")
         check_entries(likelihoods, lambda _: what)
         if not likelihoods.any():
-            raise ImpossibleEvidence(f"{what} are all 0, which is impossible")
+            raise InputError(f"{what} are all 0, but some state must be possible")
         return likelihoods

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
@@ -27,6 +28,7 @@ from tonttu.networks.nodes import (
 from tonttu.networks.sampling import Estimate, Marginals, Seed
 
 _KEPT_PARTS = 8
+_PIECEWISE_COST = 2**29  # A few seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,7 @@ class BeliefNetwork:
             for name, variable in self._variables.items()
         ]
         self._tree: JunctionTree | None = None
-        self._too_wide = False
+        self._too_wide = ""
         self._part = lru_cache(_KEPT_PARTS)(self._compile_part)
 
     def __repr__(self) -> str:
@@ -91,9 +93,8 @@ class BeliefNetwork:
 
     def marginals(self, evidence: Evidence = NOTHING) -> Marginals:
         """Return the exact probability of each state of every variable, the observed ones too."""
-        findings = self._catalogue.findings(evidence)
         try:
-            return self._named((self._tree or self._compile()).posteriors(findings)[0])
+            return self._named(self._posteriors(evidence))
         except ImpossibleEvidence:
             raise impossible(evidence) from None
 
@@ -123,7 +124,7 @@ class BeliefNetwork:
 
     def most_probable(self, evidence: Evidence = NOTHING) -> Explanation:
         """Return the most probable explanation: the best joint state of all the variables."""
-        findings, tree = self._catalogue.findings(evidence), self._tree or self._compile()
+        findings, tree = self._catalogue.findings(evidence), self._whole()
         try:
             places, log_joint = tree.sparse.most_probable(findings)
         except ImpossibleEvidence:
@@ -164,22 +165,62 @@ class BeliefNetwork:
                 marginal[state] = values[place]
         return named
 
-    def _compile(self) -> JunctionTree:
-        self._tree = JunctionTree(self._ordered)
+    def _whole(self) -> JunctionTree:
+        """Return the tree of the whole network. It is compiled, or found too wide, only once."""
+        if self._tree:
+            return self._tree
+        if self._too_wide:
+            raise TooWide(self._too_wide)
+        try:
+            self._tree = JunctionTree(self._ordered)
+        except TooWide as error:
+            self._too_wide = error.fault
+            raise
         return self._tree
+
+    def _posteriors(self, evidence: Evidence) -> Floats:
+        findings = self._catalogue.findings(evidence)
+        try:
+            tree = self._whole()
+        except TooWide:
+            if (flat := self._piecewise(evidence)) is None:
+                raise
+            return flat
+        return tree.posteriors(findings)[0]
+
+    def _piecewise(self, evidence: Evidence) -> Floats | None:
+        """Answer from a tree for each childless variable, or give None if those cost too much.
+
+        Only its own ancestors and the evidence's bear on a variable, and they may be far narrower.
+        """
+        pieces, covered, cost = [], set[str](), 0
+        for name in (name for name in reversed(self.order) if name not in covered):
+            covered |= (needed := ancestors(self._variables, [name, *dict(evidence)]))
+            variables = [variable for variable in self._ordered if variable.name in needed]
+            try:
+                pieces.append((tree := JunctionTree(variables, once=True), Catalogue(variables)))
+            except TooWide:
+                return None
+            if (cost := cost + tree.cost) > _PIECEWISE_COST:
+                return None
+        flat = np.empty(self._catalogue.spans[self.order[-1]].stop)
+        while pieces:
+            tree, catalogue = pieces.pop()
+            found, _ = tree.posteriors(catalogue.findings(evidence))
+            for name, span in catalogue.spans.items():
+                flat[self._catalogue.spans[name]] = found[span]
+        return flat
 
     def _ask(self, group: tuple[str, ...], evidence: Evidence) -> tuple[Floats, float]:
         """Return the joint posterior of `group`, flat, and the evidence's log-probability."""
         findings = self._catalogue.findings(evidence)
-        if len(group) < 2 and not self._too_wide:
-            try:
-                flat, log_chance = (self._tree or self._compile()).posteriors(findings)
+        if len(group) < 2:
+            with suppress(TooWide):
+                flat, log_chance = self._whole().posteriors(findings)
                 answer = flat[self._catalogue.spans[group[0]]] if group else np.ones(1)
                 return answer, log_chance + findings.log_scale
-            except TooWide:
-                self._too_wide = True
-        needed = frozenset(ancestors(self._variables, [*group, *evidence] or self.order[:1]))
-        tree, catalogue = self._part(needed, group)
+        names = [*group, *dict(evidence)] or self.order[:1]
+        tree, catalogue = self._part(frozenset(ancestors(self._variables, names)), group)
         flat, log_chance = tree.posteriors(catalogue.findings(evidence))
         return flat[tree.spans[-1]], log_chance + findings.log_scale
 
