@@ -120,6 +120,8 @@ def test_an_impossible_observation_is_named_and_changes_nothing():
     ("mistake", "message"),
     [
         (lambda: door().predict("clsoe"), "unknown action 'clsoe'. Did you mean 'close'?"),
+        (lambda: door().predict(), "unknown action None. There are ['close']"),
+        (lambda: door().update(["far"]), "unknown observation ['far']"),
         (lambda: door().update("Far"), "unknown observation 'Far'. Did you mean 'far'?"),
         (lambda: door(observations={"open": {"far": 1}}), "no row for the state 'shut'"),
         (lambda: door(observations=SIGHT | {"opne": {}}), "Did you mean 'open'?"),

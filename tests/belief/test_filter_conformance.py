@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -122,6 +123,16 @@ def test_a_whole_sequence_equals_its_steps_and_leaves_the_filter_alone(case):
     whole = flat(tracker.filter(case.readings, actions=ACTIONS))
     assert tracker.log_likelihood == 0
     assert_allclose(whole, walk(tracker, case.readings), atol=1e-12)
+
+
+def test_readings_may_be_a_table_with_gaps(case):
+    table = pd.DataFrame(case.readings)
+    if isinstance(case.build(), HMMFilter):
+        table = table.convert_dtypes()
+    elif not isinstance(case.build(), DynamicFilter):
+        table = table[0]
+    expected = flat(case.build().filter(case.readings, actions=ACTIONS))
+    assert_allclose(flat(case.build().filter(table, actions=pd.Series(ACTIONS))), expected)
 
 
 def test_filtering_never_sees_the_future(case):

@@ -317,6 +317,7 @@ def unscented(**changes):
     [
         (lambda: KalmanFilter(**CART).update(np.ones(2)), "the reading must have shape (1,)"),
         (lambda: KalmanFilter(**CART).predict(1), "the model has no control"),
+        (lambda: KalmanFilter(**CART, control=[0, 1]).predict(np.nan), "action must be finite"),
         (lambda: KalmanFilter(**CART).predict(dt=2), "does not depend on dt"),
         (lambda: KalmanFilter(**CART | {"process_noise": abs}).predict(), "give dt"),
         (lambda: KalmanFilter(**CART | {"process_noise": abs}).predict(dt=-1), "0 or more, not -1"),

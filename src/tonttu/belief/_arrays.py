@@ -1,10 +1,12 @@
 """Checking the vectors, matrices and covariances of continuous models."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tonttu.belief._products import kernel
 from tonttu.belief.bayes import Floats
 from tonttu.core import InputError, ModelError
 
@@ -19,6 +21,8 @@ def floats(values: Any, what: str, error: type[InputError] = InputError) -> Floa
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
+        if array.dtype.kind == "O" and hasattr(values, "isna"):  # pandas has its own NA.
+            array = np.where(values.isna(), np.nan, array)
         if array.dtype.kind in "fiubO":
             return array.astype(np.float64, order="C")
     except (TypeError, ValueError):
@@ -33,7 +37,9 @@ def shaped(
     array = floats(values, what, error)
     if array.shape == shape:
         return array
-    known = int(np.prod([length for length in shape if length >= 0]))
+    if not array.ndim and shape == (1,):
+        return array[None]
+    known = math.prod([length for length in shape if length >= 0])
     full = tuple(array.size // max(known, 1) if length < 0 else length for length in shape)
     if [n for n in array.shape if n != 1] == [n for n in full if n != 1] or (
         not array.size and 0 in full
@@ -72,8 +78,12 @@ def covariance_root(values: ArrayLike, size: int, what: str) -> Floats:
     One number, or a vector, gives the variances of independent parts.
     """
     given = floats(values, what, ModelError)
+    root = np.zeros((size, size))
     if given.shape in ((), (size,)):
-        given = np.diag(np.broadcast_to(given, size))
+        root.flat[:: size + 1] = given
+        given = root.copy()
+    if given.shape == root.shape and _cholesky(given, root):
+        return root
     matrix = finite(given, (size, size), what)
     variances = matrix.diagonal()
     if variances.min() < 0:
@@ -93,7 +103,7 @@ def covariance_root(values: ArrayLike, size: int, what: str) -> Floats:
     if spreads[0] < -_ROUNDING:
         raise ModelError(f"{what} is not positive: its covariances are too large for its variances")
     is_real = spreads > 1e-15 * size * spreads[-1]
-    root: Floats = np.zeros((size, size))
+    root[:] = 0
     if is_real.all():
         root[:] = np.linalg.cholesky(correlations).T
     elif is_real.any():
@@ -101,3 +111,21 @@ def covariance_root(values: ArrayLike, size: int, what: str) -> Floats:
         root[: len(rows)] = np.linalg.qr(rows, mode="r")
     root *= np.sqrt(variances)
     return root
+
+
+@kernel
+def _cholesky(matrix: Floats, root: Floats) -> bool:
+    """Write the root of a covariance that is plainly sound, or tell that it needs a closer look."""
+    for row in range(len(matrix)):
+        variance, scale = matrix[row, row], 0.0
+        for column in range(row, len(matrix)):
+            rest = entry = matrix[row, column]
+            for earlier in range(row):
+                rest -= root[earlier, row] * root[earlier, column]
+            if column == row and rest > _ROUNDING * variance > 0:
+                scale = 1 / math.sqrt(rest)
+            is_mirrored = abs(entry - matrix[column, row]) <= 1e-12 * abs(entry)
+            if not (is_mirrored and (scale > 0 or entry == rest == 0)):
+                return False
+            root[row, column] = rest * scale
+    return True

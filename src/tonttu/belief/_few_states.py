@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.belief._lanes import LANES, each, if_greater, lane, load, store, total
-from tonttu.belief._passes import Integers
+from tonttu.belief._passes import Integers, Smoothed
 from tonttu.belief._products import helper, kernel
 from tonttu.belief._sensors import Lookup
 from tonttu.belief.bayes import Floats
 
 _SHORTEST = 64  # Steps. Padding the model costs more than a shorter sequence would gain.
 _RESCALE_BELOW = 1e-30
-_NOTHING = np.empty(0)
+_NOTHING: Floats = np.empty(0)
 
 
 def suits(lookup: Lookup) -> bool:
@@ -33,9 +33,9 @@ def follow(
     actions: Integers,
     *,
     is_smoothed: bool,
-    tallies: tuple[Floats, Floats] | None,
-) -> tuple[float, Floats] | None:
-    """Return the log likelihood, and the beliefs if smoothed. `tallies` are those of `backward`."""
+    is_counted: bool = False,
+) -> Smoothed | None:
+    """Return the log likelihood, with the smoothed beliefs and the counts if asked."""
     # If every state leads to another about as readily as any does, a faint one adds nothing.
     if (transitions.min(axis=1) < 1e-40 * transitions.max(axis=1)).any():
         return None
@@ -46,17 +46,18 @@ def follow(
         ahead, beliefs = np.empty(steps * states + LANES), np.empty(steps * states + LANES)
         ahead[-LANES:] = 0
         _look_ahead(_padded(transitions.mT, 0.0), *given, ahead)
-    if tallies:
+    if is_counted:
         moved = np.zeros(len(transitions) * LANES**2)
         read = np.zeros((lookup.offsets[-1] + 1) * LANES)
     first, moves = np.append(start, [0.0] * LANES), _padded(transitions, 0.0)
     log_likelihood = _forward(first, moves, *given, ahead, beliefs, moved, read)
     if math.isnan(log_likelihood):
         return None
-    if tallies:
-        tallies[0][:] = (moved.reshape(-1, LANES, LANES)[:, :states, :states] * transitions).mT
-        tallies[1][: lookup.offsets[-1]] = read.reshape(-1, LANES)[1:, :states]
-    return log_likelihood + lookup.log_scale, beliefs[:-LANES].reshape(-1, states)
+    if is_counted:
+        moved = moved.reshape(-1, LANES, LANES)[:, :states, :states] * transitions
+        read = read.reshape(-1, LANES)[1:, :states]
+    beliefs = beliefs[:-LANES].reshape(-1, states)
+    return Smoothed(log_likelihood + lookup.log_scale, beliefs, moved, read)
 
 
 def viterbi(
@@ -124,7 +125,8 @@ def _forward(
 ) -> float:
     """Return the log likelihood, or NaN if a reading is too unlikely. The last four may be empty.
 
-    `moved` gains each move's chance over its transition probability, and `read` each belief.
+    `moved` gains each move's chance over its transition probability, and `read` each belief, in the
+    row after its symbol's.
     """
     joint, log_scale = load(start, 0), 0.0
     for step in range(len(seen)):

@@ -134,7 +134,7 @@ def checked_mean(mean: ArrayLike) -> Floats:
 def checked_dt(dt: Any) -> float:
     """Return a time step."""
     try:
-        if 0 <= dt < np.inf:
+        if 0 <= dt < np.inf and not isinstance(dt, np.ndarray | np.timedelta64):
             return float(dt)
     except (TypeError, ValueError):
         pass

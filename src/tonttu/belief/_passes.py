@@ -9,6 +9,7 @@ begin at its entry in `offsets`.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
@@ -24,6 +25,15 @@ _TRUSTED = FLOOR * 1e20  # A sum this large is not changed by the faint terms th
 _NEGLIGIBLE = 1e-100  # A smoothed probability below this is 0: nothing can raise it again.
 
 _memcmp = types.ExternalFunction("memcmp", types.intc(types.uintp, types.uintp, types.uintp))
+
+
+class Smoothed(NamedTuple):
+    """The beliefs given a whole sequence. The counts are empty unless they were asked for."""
+
+    log_likelihood: float
+    beliefs: Floats
+    moved: Floats  # (actions, from, to)
+    read: Floats  # The beliefs summed by symbol, in the rows of `table`.
 
 
 def unpack(beliefs: Floats) -> Floats:

@@ -1,12 +1,13 @@
 """The discrete Bayes filter, in the user's own names for states, actions and observations."""
 
+import reprlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.hmm import HMM
 from tonttu.belief.hmm_filter import HMMFilter
-from tonttu.belief.interface import naming_step, per_step
+from tonttu.belief.interface import is_missing, naming_step, per_step
 from tonttu.core import InputError, ModelError, did_you_mean
 
 Distribution = Mapping[Any, float]
@@ -69,7 +70,7 @@ class DiscreteFilter:
 
     def predict(self, action: Hashable = None) -> None:
         """Move the belief by an action."""
-        self._filter.predict(self._actions[action])
+        self._filter.predict(self._actions.index(action))
 
     def update(self, reading: Hashable) -> None:
         """Condition on an observation. After an error the belief is as it was."""
@@ -103,7 +104,7 @@ class DiscreteFilter:
         return [self.model.state_names[state] for state in path]
 
     def _symbol(self, reading: Hashable) -> int:
-        return -1 if reading is None else self._observations[reading]
+        return -1 if is_missing(reading) else self._observations.index(reading)
 
     def _follow(
         self,
@@ -117,7 +118,7 @@ class DiscreteFilter:
         given = per_step(actions, len(seen), "actions")
         with naming_step(symbols):
             for reading, action in zip(seen, given, strict=True):
-                moves.append(self._actions[action])
+                moves.append(self._actions.index(action))
                 symbols.append(self._symbol(reading))
         try:
             return method(symbols, actions=moves, **options)
@@ -143,8 +144,11 @@ class _Names(dict[Hashable, int]):
         super().__init__((name, index) for index, name in enumerate(dict.fromkeys(names)))
         self.kind = kind
 
-    def __missing__(self, name: Hashable) -> int:
-        raise InputError(self._unknown(name))
+    def index(self, name: Any) -> int:
+        try:
+            return self[name]
+        except (KeyError, TypeError):
+            raise InputError(self._unknown(name)) from None
 
     def check(self, names: Iterable[Hashable], what: str) -> None:
         for name in names:
@@ -157,7 +161,8 @@ class _Names(dict[Hashable, int]):
 
     def _unknown(self, name: Hashable) -> str:
         spelled = (known for known in self if isinstance(known, str))
-        return f"unknown {self.kind} {name!r}.{did_you_mean(str(name), spelled)}"
+        near = did_you_mean(str(name), spelled) or f" There are {reprlib.repr(list(self))}"
+        return f"unknown {self.kind} {name!r}.{near}"
 
 
 def _impossible(reading: Hashable, when: str = "") -> ImpossibleReading:

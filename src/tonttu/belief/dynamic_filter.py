@@ -10,7 +10,7 @@ import numpy as np
 from tonttu.belief._slice import Slice
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.dynamic_network import DynamicNetwork
-from tonttu.belief.interface import naming_step, per_step
+from tonttu.belief.interface import is_missing, naming_step, per_step
 from tonttu.core import InputError, ModelError
 from tonttu.networks import ImpossibleEvidence
 from tonttu.networks.evidence import Catalogue, Evidence, impossible, spans
@@ -110,6 +110,8 @@ class DynamicFilter:
     def _follow(self, readings: Any, actions: Any, *, is_smoothing: bool) -> tuple[Self, list[Any]]:
         if isinstance(readings, Mapping):
             raise InputError("readings must be a sequence, with a mapping for each step")
+        if hasattr(readings, "columns"):
+            readings = readings.to_dict("records")
         twin, seen = copy.copy(self), list(readings)
         moves = per_step(actions, len(seen), "actions")
         found: list[Any] = []
@@ -136,8 +138,7 @@ class DynamicFilter:
 
     def _lacks(self, name: str, seen: Any) -> bool:
         """Tell whether a known variable's reading is None or NaN, and no state of it."""
-        is_blank = seen is None or (isinstance(seen, float) and math.isnan(seen))
-        return is_blank and seen not in self._catalogue.states.get(name, [seen])
+        return is_missing(seen) and seen not in self._catalogue.states.get(name, [seen])
 
     def _named(self, marginals: Any) -> dict[str, dict[Hashable, Any]]:
         return {

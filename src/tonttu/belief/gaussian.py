@@ -44,6 +44,11 @@ class Gaussian:
         self.means.flags.writeable = self.covariances.flags.writeable = False
         self._whiteners: dict[bytes, tuple[Floats, Floats]] = {}
 
+    def __repr__(self) -> str:
+        variances = self.covariances.diagonal(axis1=1, axis2=2)
+        spreads = variances if self.is_diagonal else self.covariances
+        return f"Gaussian({self.means.tolist()}, {spreads.tolist()})"
+
     def check(self, names: Sequence[Hashable], what: str) -> None:
         """Raise `ModelError` unless each of these states has a density."""
         if len(self.means) != len(names):

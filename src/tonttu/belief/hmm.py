@@ -1,24 +1,21 @@
 """The hidden Markov model with categorical and Gaussian sensors, after Rabiner (1989)."""
 
-import copy
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tonttu.belief import _few_states, _passes, _sequences
+from tonttu.belief import _passes, _sequences
+from tonttu.belief._chain import Chain, Steps
 from tonttu.belief._passes import Integers
-from tonttu.belief._sensors import Lookup, Readings, Sensors, logarithms
+from tonttu.belief._sensors import Readings, Sensors
 from tonttu.belief.bayes import Floats, ImpossibleReading
 from tonttu.belief.gaussian import Gaussian
 from tonttu.core import InputError, ModelError
 from tonttu.core.distributions import distributions, labels, numbers
-
-_BATCH = 32  # Steps whose transition counts are added at once, as a matrix product.
 
 
 class Counts(NamedTuple):
@@ -37,22 +34,6 @@ class Fit:
     model: "HMM"
     log_likelihoods: tuple[float, ...]  # Of the first guess, and so on to that of `model`.
     converged: bool
-
-
-class Steps(NamedTuple):
-    """A checked sequence."""
-
-    readings: Readings
-    lookup: Lookup
-    actions: Integers
-    moves_first: bool  # Whether the first action is taken before the first reading.
-
-
-class _Forward(NamedTuple):
-    log_likelihood: float
-    impossible_step: int
-    beliefs: Floats
-    evidences: Floats
 
 
 class HMM:
@@ -98,7 +79,7 @@ class HMM:
             under = f" under {self.action_names[row // states]!r}" if given.ndim == 3 else ""
             return f"transitions from {names[row % states]!r}{under}"
 
-        self._transitions = distributions(stack, moving)
+        self._chain = Chain(distributions(stack, moving))
         self._sensors = Sensors(emissions, names)
 
     @property
@@ -109,7 +90,7 @@ class HMM:
     @property
     def transitions(self) -> Floats:
         """The transitions, always as (actions, states, states)."""
-        return self._transitions
+        return self._chain.transitions
 
     @property
     def emissions(self) -> tuple[Any, ...]:
@@ -118,9 +99,7 @@ class HMM:
 
     def log_likelihood(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> float:
         """Return the natural logarithm of the readings' probability: -inf if that is 0."""
-        steps = self._sequence(seen, actions)
-        found = self._quickly(self._start, steps, is_smoothed=False)
-        return (found or self._forward(self._start, steps, rows=2))[0]
+        return self._chain.log_likelihood(self._start, self._sequence(seen, actions))
 
     def filter(
         self, seen: ArrayLike, *, actions: ArrayLike | None = None, start: ArrayLike | None = None
@@ -131,19 +110,19 @@ class HMM:
         `belief @ transitions[actions[0]]`.
         """
         first = self._start if start is None else checked_start(start, len(self._start))
-        return _passes.unpack(self._filtered(first, self._sequence(seen, actions)).beliefs)
+        return _passes.unpack(self._chain.filter(first, self._sequence(seen, actions)).beliefs)
 
     def smooth(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step given all the readings, as (steps, states)."""
-        return self._smoothed(self._start, self._sequence(seen, actions))[1]
+        return self._chain.smooth(self._start, self._sequence(seen, actions)).beliefs
 
     def viterbi(self, seen: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states, as (steps,). Ties go to the lower index."""
-        return self._likeliest(self._start, self._sequence(seen, actions))
+        return self._chain.viterbi(self._start, self._sequence(seen, actions))
 
     def expected_counts(self, seen: ArrayLike, actions: ArrayLike | None = None) -> Counts:
         """Return the expected number of starts, moves and readings in each state."""
-        return self._counts(self._sequence(seen, actions))
+        return self._counts(self._chain, self._sequence(seen, actions))
 
     def fit(
         self,
@@ -178,8 +157,12 @@ class HMM:
         model = self
         history: list[float] = []
         while True:
-            counts = model._total_counts(readings, moves, firsts)
-            history.append(counts.log_likelihood)
+            steps = Steps(readings, model._sensors.lookup(readings), moves)
+            if history and len(history) >= iterations:  # The last round needs no counts.
+                history.append(model._restarting().log_likelihood(model.start, steps))
+            else:
+                counts = model._total_counts(steps, firsts)
+                history.append(counts.log_likelihood)
             converged = len(history) > 1 and abs(history[-1] - history[-2]) < tolerance
             if converged or len(history) > iterations:
                 return Fit(model, tuple(history), converged)
@@ -191,14 +174,6 @@ class HMM:
                 action_names=self.action_names,
             )
 
-    @cached_property
-    def _log_transitions(self) -> Floats:
-        return logarithms(self._transitions)
-
-    @cached_property
-    def _transposed(self) -> Floats:
-        return self._transitions.transpose(0, 2, 1).copy()
-
     def _sequence(
         self, seen: ArrayLike, actions: ArrayLike | None, *, moves_first: bool = False
     ) -> Steps:
@@ -208,84 +183,16 @@ class HMM:
         )
         return Steps(readings, self._sensors.lookup(readings), moves, moves_first)
 
-    def _quickly(
-        self,
-        start: Floats,
-        steps: Steps,
-        *,
-        is_smoothed: bool,
-        tallies: tuple[Floats, Floats] | None = None,
-    ) -> tuple[float, Floats] | None:
-        if steps.moves_first or not _few_states.suits(steps.lookup):
-            return None
-        given = start, self._transitions, steps.lookup, steps.actions
-        return _few_states.follow(*given, is_smoothed=is_smoothed, tallies=tallies)
-
-    def _forward(self, start: Floats, steps: Steps, *, rows: int) -> _Forward:
-        table, log_table, offsets, seen, log_scale = steps.lookup
-        given = steps.moves_first, self._transitions, table, log_table, offsets, seen, steps.actions
-        beliefs, evidences = np.empty((rows, len(start))), np.empty(rows)
-        total, step = _passes.forward(
-            start.copy(), *given, beliefs, evidences, np.empty((3, len(start)))
-        )
-        return _Forward(total + log_scale, step, beliefs, evidences)
-
-    def _filtered(self, start: Floats, steps: Steps) -> _Forward:
-        found = self._forward(start, steps, rows=len(steps.actions))
-        if found.impossible_step >= 0:
-            raise steps.readings.impossible(found.impossible_step)
-        return found
-
-    def _smoothed(
-        self, start: Floats, steps: Steps, tallies: tuple[Floats, Floats] | None = None
-    ) -> tuple[float, Floats]:
-        """Return the log likelihood and the smoothed beliefs, and fill in any `tallies`."""
-        if quick := self._quickly(start, steps, is_smoothed=True, tallies=tallies):
-            return quick
-        found, states = self._filtered(start, steps), len(start)
-        if len(found.beliefs):
-            _passes.unpack(found.beliefs[-1])
-            table, _, offsets, seen, _ = steps.lookup
-            given = self._transposed, table, offsets, seen, steps.actions
-            tallies = tallies or (np.empty((0, 0, 0)), np.empty((0, 0)))
-            work = np.zeros((4, states)), np.empty((2, _BATCH, states))
-            _passes.backward(*given, found.beliefs, found.evidences, *tallies, *work)
-        return found.log_likelihood, found.beliefs
-
-    def _likeliest(self, start: Floats, steps: Steps) -> NDArray[np.intp]:
-        log_start = np.where(start < 0, start, logarithms(np.abs(start)))
-        if _few_states.suits(steps.lookup):
-            quick = _few_states.viterbi(
-                log_start, self._log_transitions, steps.lookup, steps.actions
-            )
-            if quick is not None:
-                return quick
-        scores = np.empty((len(steps.actions), len(start)))
-        scores[:1] = log_start
-        path, work = np.empty(len(scores), np.intp), np.empty(len(start))
-        _, log_table, offsets, seen, _ = steps.lookup
-        given = self._log_transitions, log_table, offsets, seen, steps.actions
-        _passes.viterbi(*given, scores, path, work)
-        if len(path) and scores[-1, path[-1]] == -np.inf:
-            raise steps.readings.impossible(int(np.argmin(scores.max(axis=1))))
-        return path
-
-    def _counts(self, steps: Steps) -> Counts:
-        moved, read = np.zeros(self._transitions.shape), np.zeros(steps.lookup.table.shape)
-        log_likelihood, beliefs = self._smoothed(self._start, steps, (moved, read))
-        return Counts(
-            log_likelihood,
-            beliefs[:1].sum(axis=0),
-            moved.transpose(0, 2, 1).copy(),
-            self._sensors.counts(steps.readings, read, beliefs),
-        )
+    def _counts(self, chain: Chain, steps: Steps) -> Counts:
+        log_likelihood, beliefs, moved, read = chain.smooth(self._start, steps, is_counted=True)
+        emissions = self._sensors.counts(steps.readings, read, beliefs)
+        return Counts(log_likelihood, beliefs[:1].sum(axis=0), moved, emissions)
 
     def _joined(self, seen: Any, actions: Any) -> tuple[Readings, Integers, Integers]:
         """Join sequences into one, where an extra action begins each. Also return where."""
-        parts, moves, count = [], [], len(self._transitions)
-        for number, (one, done) in enumerate(
-            _sequences.several(seen, actions, self._sensors.columns)
-        ):
+        parts, moves, count = [], [], len(self.transitions)
+        sequences = _sequences.several(seen, actions, self._sensors.columns)
+        for number, (one, done) in enumerate(sequences):
             try:
                 parts.append(self._sensors.read(one))
                 moves.append(_sequences.moves(done, len(parts[-1].symbols), count))
@@ -296,15 +203,18 @@ class HMM:
         readings.symbols.flags.writeable = False
         return readings, np.concatenate(moves), np.cumsum([0, *map(len, moves[:-1])])
 
-    def _total_counts(self, readings: Readings, moves: Integers, firsts: Integers) -> Counts:
-        """Count over joined sequences in one pass, with a move from any state to the start."""
-        restart = np.broadcast_to(self._start, self._transitions[:1].shape)
-        chain = copy.copy(self)
-        chain._transitions = np.concatenate([self._transitions, restart])
-        chain._transitions.flags.writeable = False
-        vars(chain).pop("_transposed", None)
+    def _restarting(self) -> Chain:
+        """Return the chain with one more action, which leads from any state to the start."""
+        restart = np.broadcast_to(self._start, self.transitions[:1].shape)
+        transitions = np.concatenate([self.transitions, restart])
+        transitions.flags.writeable = False
+        return Chain(transitions)
+
+    def _total_counts(self, steps: Steps, firsts: Integers) -> Counts:
+        """Count over joined sequences, which begin at `firsts`, in one pass."""
+        readings = steps.readings
         try:
-            total = chain._counts(Steps(readings, self._sensors.lookup(readings), moves, False))
+            total = self._counts(self._restarting(), steps)
         except ImpossibleReading as error:
             number = int(np.searchsorted(firsts, error.step or 0, side="right")) - 1
             own = Readings(readings.symbols[firsts[number] :], readings.values[firsts[number] :])

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tonttu.belief import _passes, _sequences
+from tonttu.belief._chain import Steps
 from tonttu.belief._passes import Integers
 from tonttu.belief._sensors import Lookup, lookup_likelihood
 from tonttu.belief.bayes import Floats, ImpossibleReading, checked_likelihood
-from tonttu.belief.hmm import HMM, Steps, checked_start
+from tonttu.belief.hmm import HMM, checked_start
 
 _REMEMBERED = 4096  # Distinct readings that are checked only once.
 
@@ -76,7 +77,7 @@ class HMMFilter:
 
         The filter stays as it is, unless `advance` moves it to the last step.
         """
-        found = self.model._filtered(self._packed, self._sequence(readings, actions))
+        found = self.model._chain.filter(self._packed, self._sequence(readings, actions))
         if advance and len(found.beliefs):
             self._packed = found.beliefs[-1].copy()
             self.log_likelihood += found.log_likelihood
@@ -84,7 +85,7 @@ class HMMFilter:
 
     def smooth(self, readings: ArrayLike, *, actions: ArrayLike | None = None) -> Floats:
         """Return the belief at each step of `filter`, given all the readings."""
-        return self.model._smoothed(self._packed, self._sequence(readings, actions))[1]
+        return self.model._chain.smooth(self._packed, self._sequence(readings, actions)).beliefs
 
     def viterbi(self, readings: ArrayLike, *, actions: ArrayLike | None = None) -> NDArray[np.intp]:
         """Return the likeliest sequence of states over the steps of `filter`."""
@@ -92,7 +93,7 @@ class HMMFilter:
         ahead._packed = self._packed
         if len(sequence.actions):
             ahead.predict(sequence.actions[0])
-        return self.model._likeliest(ahead._packed, sequence)
+        return self.model._chain.viterbi(ahead._packed, sequence)
 
     def _sequence(self, readings: ArrayLike, actions: ArrayLike | None) -> Steps:
         return self.model._sequence(readings, actions, moves_first=True)
@@ -102,7 +103,7 @@ class HMMFilter:
         table, log_table, offsets, seen, log_scale = lookup
         after, (evidences, work) = np.empty((1, len(self._packed))), self._scratch
         log_evidence, impossible_step = _passes.forward(
-            self._packed, moves, self.model._transitions, table, log_table, offsets, seen, action,
+            self._packed, moves, self.model.transitions, table, log_table, offsets, seen, action,
             after, evidences, work,
         )  # fmt: skip
         if impossible_step >= 0:

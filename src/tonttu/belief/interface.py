@@ -1,5 +1,6 @@
 """What all filters share: their methods, and the result of following a continuous state."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -56,6 +57,11 @@ class Track:
 
     def _squared(self) -> Floats:
         return self._distinct.mT @ self._distinct if self._are_roots else self._distinct
+
+
+def is_missing(reading: Any) -> bool:
+    """Tell whether a reading, or one part of it, is None or NaN."""
+    return reading is None or (isinstance(reading, float | np.floating) and math.isnan(reading))
 
 
 def per_step(values: Any, steps: int, what: str) -> Sequence[Any]:

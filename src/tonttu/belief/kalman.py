@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tonttu.belief import _gaussian_steps as steps
-from tonttu.belief._arrays import FLOAT, covariance_root, finite
+from tonttu.belief._arrays import FLOAT, borrowed, covariance_root, finite
 from tonttu.belief._gaussian_belief import GaussianBelief, Pass, checked_dt, checked_mean, failure
 from tonttu.belief._gaussian_steps import Indices
 from tonttu.belief._motion import NO_ACTION, ContinuousMotion, Motion, Timed
@@ -84,11 +84,16 @@ class KalmanFilter(GaussianBelief):
     def predict(self, action: ArrayLike | None = None, *, dt: float | None = None) -> None:
         """Move the belief one step on. With no action, the control adds nothing."""
         motion = self._motion
+        if dt is not None:
+            dt = checked_dt(dt)
         if motion is None or dt != self._dt:
-            motion = self._motion_over(None if dt is None else checked_dt(dt))
+            motion = self._motion_over(dt)
             self._motion, self._dt, self._memory[steps.SETTLED] = motion, dt, False
-        pushed = NO_ACTION if action is None else self._actions(action, (), motion, "the action")
-        if ending := steps.predict(self._memory, motion, pushed):
+        push = NO_ACTION
+        if action is not None:
+            push = borrowed(action, (self._controls(motion),), "the action")
+        if ending := steps.predict(self._memory, motion, push):
+            finite(push, push.shape, "the action", InputError)
             raise failure(ending)
 
     def update(
@@ -129,11 +134,10 @@ class KalmanFilter(GaussianBelief):
         self._memory = steps.new_memory(found, steps.root_of(memory), self._outputs)
         self._memory[steps.LOG_LIKELIHOOD] = memory[steps.LOG_LIKELIHOOD]
 
-    def _actions(self, given: Any, count: tuple[int, ...], motion: Floats, what: str) -> Floats:
-        controls = len(motion) - 2 * self._states
-        if not controls:
+    def _controls(self, motion: Floats) -> int:
+        if len(motion) == 2 * self._states:
             raise InputError("the model has no control, so it takes no action")
-        return finite(given, (*count, controls), what, InputError)
+        return len(motion) - 2 * self._states
 
     def _run(self, readings: Floats, actions: Any, gaps: Floats | None, is_smoothing: bool) -> Pass:
         count, states = len(readings), self._states
@@ -145,7 +149,7 @@ class KalmanFilter(GaussianBelief):
             motions = np.array([self._motion_over(checked_dt(dt)) for dt in distinct.tolist()])
         pushes = np.empty((count, 0))
         if actions is not None and count:
-            pushes = self._actions(actions, (count,), motions[0], "actions")
+            pushes = finite(actions, (count, self._controls(motions[0])), "actions", InputError)
 
         predictions, means = np.empty((count * is_smoothing, states)), np.empty((count, states))
         roots, rows = np.empty((count, states, states)), np.empty(count, np.intp)

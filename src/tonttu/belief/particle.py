@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from tonttu.belief._arrays import borrowed
 from tonttu.belief._products import kernel
 from tonttu.belief.bayes import Floats, ImpossibleReading
-from tonttu.belief.interface import Track, naming_step, per_step
+from tonttu.belief.interface import Track, is_missing, naming_step, per_step
 from tonttu.core import ModelError
 
 Particles = NDArray[Any]
@@ -116,7 +116,7 @@ class ParticleFilter:
 
     def update(self, reading: Any) -> None:
         """Weigh the samples by a reading. One that is None, or NaN in every part, is skipped."""
-        if _is_missing(reading):
+        if _is_all_missing(reading):
             return
         frozen = self._particles.view()
         frozen.setflags(write=False)
@@ -182,12 +182,12 @@ def _checked(particles: ArrayLike, what: str) -> Particles:
     raise ModelError(f"{what} must be an array of real numbers, with a row for each particle")
 
 
-def _is_missing(reading: Any) -> bool:
+def _is_all_missing(reading: Any) -> bool:
     if isinstance(reading, np.ndarray):
         reading = reading.ravel().tolist()
     if isinstance(reading, list | tuple):
-        return bool(reading) and all(map(_is_missing, reading))
-    return reading is None or (isinstance(reading, float | np.floating) and math.isnan(reading))
+        return bool(reading) and all(map(_is_all_missing, reading))
+    return is_missing(reading)
 
 
 @kernel
