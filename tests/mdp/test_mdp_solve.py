@@ -144,9 +144,9 @@ def test_single_precision_rows_are_rescaled():
         ({"transitions": scipy.sparse.csr_array(([1, 1], [0, 7], [0, 1, 2]), (2, 2))}, "malformed"),
         ({"rewards": [[0], [np.nan]]}, "the reward in 'asleep' under 'heat' is nan"),
         ({"rewards": [0, 1]}, "rewards must have shape (states, actions)"),
-        ({"discount": 1}, "a discount of 1 (total reward) is not supported"),
-        ({"discount": np.nan}, "from 0 to below 1, not nan"),
-        ({"discount": "0.9"}, "from 0 to below 1, not '0.9'"),
+        ({"discount": 1.1}, "from 0 to 1, not 1.1"),
+        ({"discount": np.nan}, "from 0 to 1, not nan"),
+        ({"discount": "0.9"}, "from 0 to 1, not '0.9'"),
     ],
 )
 def test_a_wrong_model_is_refused_in_its_own_names(changes, message):

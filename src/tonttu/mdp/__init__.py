@@ -1,7 +1,32 @@
-"""Markov decision processes: the model, and a solver whose answers carry a true error bound."""
+"""Markov decision processes: models, and solvers whose answers carry a true error bound."""
 
+from tonttu.mdp.cycles import cycle
+from tonttu.mdp.exploring import explore, from_table
+from tonttu.mdp.files import read, write
+from tonttu.mdp.horizon import solve_horizon
+from tonttu.mdp.linear_program import flow_matrix
 from tonttu.mdp.model import MDP
-from tonttu.mdp.policy_iteration import solve
-from tonttu.mdp.solution import Solution
+from tonttu.mdp.policies import evaluate, occupancy
+from tonttu.mdp.simulation import Episodes, simulate
+from tonttu.mdp.solution import Interrupted, Progress, Solution
+from tonttu.mdp.solving import METHODS, solve
 
-__all__ = ["MDP", "Solution", "solve"]
+__all__ = [
+    "MDP",
+    "METHODS",
+    "Episodes",
+    "Interrupted",
+    "Progress",
+    "Solution",
+    "cycle",
+    "evaluate",
+    "explore",
+    "flow_matrix",
+    "from_table",
+    "occupancy",
+    "read",
+    "simulate",
+    "solve",
+    "solve_horizon",
+    "write",
+]

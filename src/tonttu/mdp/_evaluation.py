@@ -1,43 +1,73 @@
 """Policy evaluation: solving (I - discount * P) values = rewards, as accurately as asked."""
 
+from collections.abc import Callable
+
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
+import scipy.sparse
 
-from tonttu.mdp.model import MDP, Floats
-
-Indices = NDArray[np.uint32]  # Unsigned, which spares Numba a test for negative indices.
+from tonttu.mdp._kernel import Floats, Indices, Integers, kernel
+from tonttu.mdp._rows import Rows
 
 _DIRECTIONS = 30  # Kept before a restart.
 _RESTARTS = 8
 _WIDEST_PIVOT = 48  # Eliminating with longer rows would take cubic time on dense models.
 
 
-def evaluate(model: MDP, policy: NDArray[np.intp], guess: Floats, accuracy: float) -> Floats:
-    """Return values whose residual under `policy` is about `accuracy` or less in every state.
+class Chain:
+    """The `chosen` rows of a matrix, discounted, with a reward for each."""
 
-    It uses generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983), preconditioned by
-    an incomplete LU factorisation. That is exact for banded and one-way models, and never fills
-    in. If it stalls, the model mixes slowly, and there a complete factorisation is cheap.
+    def __init__(self, rows: Rows, chosen: Integers, rewards: Floats, discount: float) -> None:
+        self.rewards = rewards
+        entries = int((rows.starts[chosen + 1] - rows.starts[chosen]).sum())
+        self._rows = Rows(
+            np.empty(len(chosen) + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries)
+        )
+        _gather(*rows, chosen, discount, *self._rows)
+        self._matrix = self._rows.sparse(len(chosen))
+
+    def step(self, values: Floats) -> Floats:
+        """Return the rewards plus the discounted expectation of `values`."""
+        return np.asarray(self.rewards + self._matrix @ values)
+
+    def solve(self, guess: Floats, accuracy: float) -> Floats:
+        """Return values whose residual is about `accuracy` or less in every state."""
+        states, (starts, columns, entries) = len(guess), self._rows
+        factors, pivots = np.empty(len(entries)), np.empty(states)
+        splits = np.empty(states, np.uint32)
+        _factorise(starts, columns, entries, factors, pivots, splits, np.zeros(states))
+
+        def direction(residual: Floats) -> tuple[Floats, Floats]:
+            step = residual.copy()
+            _substitute(starts, columns, factors, pivots, splits, step)
+            return step, step - self._matrix @ step
+
+        values, reached = krylov(direction, guess, self.step(guess) - guess, accuracy)
+        if reached:
+            return values
+        from scipy.sparse.linalg import splu
+
+        system = scipy.sparse.eye_array(states, format="csr") - self._matrix
+        return splu(system.tocsc()).solve(self.rewards)
+
+
+def krylov(
+    direction: Callable[[Floats], tuple[Floats, Floats]],
+    guess: Floats,
+    residual: Floats,
+    accuracy: float,
+) -> tuple[Floats, bool]:
+    """Improve `guess` by generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983).
+
+    `direction` turns a residual into a step, and what that step takes off the residual. Return the
+    values, and whether their residual came within `accuracy`.
     """
-    states, actions = model.rewards.shape
-    rows = np.arange(states) * actions + policy
-    matrix, rewards = model.transitions[rows], model.rewards.ravel()[rows]
-    matrix.data *= model.discount
-    pattern = unsigned(matrix.indptr), unsigned(matrix.indices)
-    factors, pivots, splits = np.empty(matrix.nnz), np.empty(states), np.empty(states, np.uint32)
-    _factorise(*pattern, matrix.data, factors, pivots, splits, np.zeros(states))
-
     values = guess.copy()
-    residual = rewards + matrix @ values - values
-    steps, images = np.empty((2, _DIRECTIONS, states))
+    steps, images = np.empty((2, _DIRECTIONS, len(values)))
     for iteration in range(_DIRECTIONS * _RESTARTS):
         if np.abs(residual).max() <= accuracy:
-            return values
+            return values, True
         kept = iteration % _DIRECTIONS
-        step = residual.copy()
-        _substitute(*pattern, factors, pivots, splits, step)
-        image = step - matrix @ step
+        step, image = direction(residual)
         overlaps = images[:kept] @ image
         image -= overlaps @ images[:kept]
         step -= overlaps @ steps[:kept]
@@ -47,19 +77,29 @@ def evaluate(model: MDP, policy: NDArray[np.intp], guess: Floats, accuracy: floa
         size = images[kept] @ residual
         values += size * steps[kept]
         residual -= size * images[kept]
-
-    from scipy.sparse import eye_array
-    from scipy.sparse.linalg import splu
-
-    return splu((eye_array(states, format="csr") - matrix).tocsc()).solve(rewards)
+    return values, False
 
 
-def unsigned(indices: NDArray[np.signedinteger]) -> Indices:
-    """Return sparse indices as the kernels take them."""
-    return indices.astype(np.int32, copy=False).view(np.uint32)
+@kernel
+def _gather(
+    starts: Indices,
+    columns: Indices,
+    chances: Floats,
+    chosen: Integers,
+    discount: float,
+    new_starts: Indices,
+    new_columns: Indices,
+    weights: Floats,
+) -> None:
+    end = new_starts[0] = 0
+    for state in range(len(chosen)):
+        for at in range(starts[chosen[state]], starts[chosen[state] + 1]):
+            new_columns[end], weights[end] = columns[at], discount * chances[at]
+            end += 1
+        new_starts[state + 1] = end
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _factorise(
     starts: Indices,
     columns: Indices,
@@ -94,7 +134,7 @@ def _factorise(
             factors[at] = row[columns[at]]
 
 
-@njit(cache=True)
+@kernel
 def _substitute(
     starts: Indices, columns: Indices, factors: Floats, pivots: Floats, splits: Indices, x: Floats
 ) -> None:

@@ -1,54 +1,77 @@
-"""A solver's answer, and the proof of how good it is."""
+"""A solver's answer, and how a running solver reports."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tonttu.core.distributions import EXACT
-from tonttu.mdp.model import MDP, Floats
-
-_EPSILON = 2.0**-52  # Twice the relative error of one operation.
+from tonttu.core import InputError
+from tonttu.mdp._kernel import Floats, Integers
+from tonttu.mdp.names import Names, position
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Solution:
-    """Values and a policy, with how far from the optimum they can be."""
+    """Values and a policy, with how far from the optimum they can be.
 
-    values: Floats  # (states,)
-    policy: NDArray[np.intp]  # (states,) The first action with the highest action value.
-    action_values: Floats  # (states, actions)
-    error_bound: float  # No entry of `values` is further than this from the optimum.
-    converged: bool  # Whether the bound is within the tolerance that was asked for.
-
-
-class Certifier:
-    """Bounds the error of any guess at a model's values, however that guess was found.
-
-    The Bellman operator T contracts by a modulus m, the discount times the largest row sum, so
-    |v - v*| <= |Tv - v| / (1 - m). The rounding in Tv is bounded as in Higham's analysis of inner
-    products, and added to |Tv - v|.
+    With a finite horizon, each array has one more axis in front, for the step.
     """
 
-    def __init__(self, model: MDP, tolerance: float) -> None:
-        self._model, self._tolerance = model, tolerance
-        self._terms = int(np.diff(model.transitions.indptr).max())
-        excess = EXACT + (self._terms + 4) * _EPSILON
-        self.gap = (1 - model.discount) - model.discount * excess  # At most 1 - m.
+    values: Floats  # (states,)
+    policy: Integers  # (states,)
+    action_values: Floats  # (states, actions), and -inf where the action is unavailable.
+    error_bound: float  # No entry of `values` is further than this from the optimum.
+    converged: bool  # Whether the bound is within the tolerance that was asked for.
+    iterations: int
+    state_names: Names = field(repr=False)
+    action_names: Names = field(repr=False)
 
-    def rounding(self, values: Floats) -> float:
-        """Return the most that rounding adds to a backup of `values` that is near to them."""
-        # The spare terms cover the discount, the reward, second-order effects and underflow.
-        return (self._terms + 4) * (_EPSILON / 2) * float(np.abs(values).max()) * 1.001 + 1e-300
+    def action(self, state: Hashable, step: int = 0) -> Hashable:
+        """Return the name of the action for the state so named. `step` is for a finite horizon."""
+        return self.action_names[int(self.policy[self._at(state, step)])]
 
-    def certify(self, values: Floats) -> tuple[Solution, float]:
-        """Return `values` as a solution, and their Bellman residual |Tv - v|."""
-        model = self._model
-        ahead = (model.transitions @ values).reshape(model.rewards.shape)
-        action_values = model.rewards + model.discount * ahead
-        policy = action_values.argmax(axis=1)
-        residual = float(np.abs(action_values[np.arange(len(values)), policy] - values).max())
-        slack = (residual + self.rounding(values)) * (1 + 8 * _EPSILON)
-        bound = slack / self.gap if self.gap > 0 else math.inf
-        return Solution(values, policy, action_values, bound, bound <= self._tolerance), residual
+    def value(self, state: Hashable, step: int = 0) -> float:
+        """Return the value of the state so named."""
+        return float(self.values[self._at(state, step)])
+
+    def worth(self, state: Hashable, step: int = 0) -> dict[Hashable, float]:
+        """Return the value of each action that is available in the state so named."""
+        pairs = zip(self.action_names, self.action_values[self._at(state, step)], strict=True)
+        return {action: float(value) for action, value in pairs if value > float("-inf")}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the solution as versioned JSON, to the last digit."""
+        from tonttu.mdp.files import write_solution
+
+        write_solution(self, path)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Solution":
+        """Read what `save` wrote."""
+        from tonttu.mdp.files import read_solution
+
+        return read_solution(path)
+
+    def _at(self, state: Hashable, step: int) -> tuple[int, ...]:
+        at = position(self.state_names, state, "state")
+        if self.policy.ndim == 1:
+            return (at,)
+        if not 0 <= step < len(self.policy):
+            raise InputError(f"the steps are 0 to {len(self.policy) - 1}, not {step}")
+        return step, at
+
+
+class Progress(NamedTuple):
+    """How far a solver has come."""
+
+    iteration: int
+    seconds: float
+    error_bound: float  # The best so far.
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a solver. `solution` is its best answer so far, with a true bound."""
+
+    def __init__(self, solution: Solution) -> None:
+        super().__init__(solution)
+        self.solution = solution

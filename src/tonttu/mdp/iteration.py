@@ -1,0 +1,40 @@
+"""The three textbook iterations (Puterman, 1994, chapter 6), for flat and factored models."""
+
+from collections.abc import Generator
+from typing import TypeAlias
+
+from tonttu.mdp._bounds import Backup
+from tonttu.mdp.model import MDP
+
+Rounds = Generator[Backup | None, None, None]
+Model: TypeAlias = MDP
+
+_STEPS = 20  # Of a policy, between two improvements.
+
+
+def value_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
+    """Back up all the states, again and again."""
+    while True:
+        yield (backup := model.back_up(backup.improved))
+
+
+def policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
+    """Evaluate the greedy policy in full, again and again."""
+    while True:
+        accuracy = max(enough(model, backup, tolerance), 1e-9 * (backup.high - backup.low))
+        values = model.follow(backup.policy).solve(backup.improved, accuracy)
+        yield (backup := model.back_up(values))
+
+
+def modified_policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
+    """Follow the greedy policy for a few steps, again and again."""
+    while True:
+        chain, values = model.follow(backup.policy), backup.improved
+        for _ in range(_STEPS):
+            values = chain.step(values)
+        yield (backup := model.back_up(values))
+
+
+def enough(model: Model, backup: Backup, tolerance: float) -> float:
+    """Return a residual that proves the tolerance, or else the least worth reaching."""
+    return max(0.25 * tolerance * (1 - model.discount), 0.02 * backup.rounding)
