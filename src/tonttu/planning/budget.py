@@ -1,8 +1,8 @@
 """Limits of time and memory, shared by the grounder and every planner."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 
 class GaveUp(Exception):
@@ -17,7 +17,7 @@ class Budget:
     ) -> None:
         self._before_loading = before_loading
         self._seconds, self._memory_mb = seconds, memory_mb
-        self._deadline = time.monotonic() + seconds
+        self._deadline = monotonic() + seconds
         self._bytes_left = memory_mb * 2**20
 
     def spend(self, size_bytes: float = 0) -> None:
@@ -25,14 +25,14 @@ class Budget:
         self._bytes_left -= size_bytes
         if self._bytes_left < 0:
             raise GaveUp(f"reached the memory limit of {self._memory_mb:g} MB")
-        if time.monotonic() >= self._deadline:
+        if monotonic() >= self._deadline:
             raise GaveUp(f"reached the time limit of {self._seconds:g} s")
 
     @contextmanager
     def loading(self) -> Iterator[None]:
         """Stop the clock while kernels are loaded or compiled."""
-        start = time.monotonic()
+        start = monotonic()
         if self._before_loading:
             self._before_loading()
         yield
-        self._deadline += time.monotonic() - start
+        self._deadline += monotonic() - start

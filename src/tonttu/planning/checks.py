@@ -68,9 +68,7 @@ class Checker:
                 self._fail("is defined twice", action, 1)
             names.add(action.name)
             self._action(action)
-        self._user = "the initial state"
-        for atom in task.initial:
-            self._formula(atom, {}, "an atom")
+        self.check_initial(task.initial)
         for formula in task.uncertain:
             self._formula(formula, {}, "a statement of uncertainty")
         for term, value in task.values.items():
@@ -78,6 +76,12 @@ class Checker:
             self._amount(value, term)
         self._user = "the goal"
         self._formula(task.goal, {}, "a condition")
+
+    def check_initial(self, atoms: Iterable[object]) -> None:
+        """Raise `TaskError` unless each is an atom of the task's objects."""
+        self._user = "the initial state"
+        for atom in atoms:
+            self._formula(atom, {}, "an atom")
 
     def _fail(self, fault: str, culprit: object, item: int | None = None) -> NoReturn:
         error = TaskError(f"{self._user} {fault}")

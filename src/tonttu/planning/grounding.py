@@ -4,7 +4,9 @@ Each action and each conditional effect is a Datalog rule, as in Helmert's "Conc
 representations for PDDL planning tasks". Rules run a set of rows at a time.
 """
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import repeat
 
@@ -16,6 +18,19 @@ from tonttu.planning.joins import Join, Pattern, Relation, Row, picker
 from tonttu.planning.task import Action, Task
 
 
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Grounding makes many tuples and no cycles, so looking for cycles only wastes time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_no_cycle_collection()
 def ground(task: Task, budget: Budget) -> GroundTask | None:
     """Return the task without variables, or None if its goal contradicts what never changes."""
     uncertain = atoms_in(*task.uncertain)

@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 
 from tonttu.core import InputError, Limit, ModelError, Place, did_you_mean, read_text
 from tonttu.core.sexpr import Form, read_forms
-from tonttu.planning.checks import TaskError
+from tonttu.planning.checks import Checker, TaskError
 from tonttu.planning.formulas import (
     And,
     Atom,
@@ -182,7 +182,7 @@ class _Reader:
                 _fail(f"{denial.part} is given as both true and false", self._form_of(denial))
         _sized(goal := problem[":goal"][0], 1)
         try:
-            return Task(
+            task = Task(
                 actions,
                 initial=self._initial,
                 goal=self._formula(goal, 1),
@@ -195,8 +195,10 @@ class _Reader:
                 domain=domain_name,
                 name=name,
             )
+            Checker(task).check_initial(denial.part for denial in self._false)
         except TaskError as error:
             raise ModelError(error.fault, self._place_of(error)) from None
+        return task
 
     def _from(self, form: Form, part: _Part) -> _Part:
         self._sources[id(part)] = part, form

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from tonttu.core import ModelError
 from tonttu.planning.checks import Checker
 from tonttu.planning.formulas import And, Atom, Formula, Type, Typed, atoms_in, typed
 
@@ -104,6 +105,9 @@ class Task:
 
         keep(actions=tuple(actions), initial=tuple(initial), goal=_joined(goal))
         keep(uncertain=tuple(uncertain), values=dict(values or {}), domain=domain, name=name)
+        for action in self.actions:
+            if not isinstance(action, Action):
+                raise ModelError(f"the task has {action!r} where an action belongs")
         used: list[Atom] = []
         if objects is None or predicates is None:
             used += [atom for action in self.actions for atom in action.atoms()]

@@ -1,9 +1,10 @@
 """Lazy greedy best-first search, taking turns among several open lists.
 
-As in LAMA, the FF heuristic and the count of landmarks each have a list of all successors and one
-of those by preferred operators, which gets extra turns after progress. As in NOLAN, a fifth list
-puts first the states with a new fact or pair of facts. All successors of a node share its
-estimates, so a list holds the node once, with a cursor into its operators.
+One ranking is by the FF heuristic. The other is that of best-first width search: first the states
+with a fact or a pair of facts that is new among those with the same estimates, then by the count of
+landmarks, then by FF. As in LAMA, each ranking has a list of all successors and one of those by
+preferred operators, and progress earns extra turns. All successors of a node share its estimates,
+so a list holds the node once, with a cursor into its operators.
 """
 
 from typing import NamedTuple
@@ -31,9 +32,10 @@ from tonttu.planning.forward.shorten import shorten
 from tonttu.planning.forward.space import GOAL, Relaxation, Space, applicable, apply, pack
 from tonttu.planning.ground_task import GroundTask
 
-_LISTS = 5  # The odd ones hold preferred successors.
-_BOOST = 1000
-_NOVELTY_BYTES = 2**23
+_LISTS = 4  # Two by FF, then two by novelty. The odd ones hold preferred successors.
+_BOOST = 100  # Extra turns after progress, for all but the first list.
+_NOVELTY_BYTES = 2**24
+_GROUPS = 31  # For novelty, for each count of landmarks. Higher values of FF spill over.
 
 
 class _Open(NamedTuple):
@@ -44,7 +46,7 @@ class _Open(NamedTuple):
     turns: Ints  # (lists,) How many each has had.
     best: Ints  # (2,) The lowest of each estimate so far.
     used: Ints  # (1,) How many edges there are.
-    seen: Bits  # (rows, words) For a count of landmarks and a bit, what has held with it.
+    seen: Bits  # (rows, words) For a group of states and a bit, what has held with it.
     found: Ints  # Working memory, for operators or words.
 
 
@@ -54,8 +56,8 @@ def search(task: GroundTask, budget: Budget) -> list[int] | None:
     room, words, operators = 1024, len(initial), len(task.operators)
     marks = landmarks.find(space, relaxation, initial, budget)
     scratch = scratch_for(space, relaxation)
-    rows = (int(np.bitwise_count(marks.bits.view(np.uint64)).sum()) + 1) * (64 * words + 1)
-    rows = min(rows, _NOVELTY_BYTES // 8 // words)
+    groups = _GROUPS * (int(np.bitwise_count(marks.bits.view(np.uint64)).sum()) + 1)
+    rows = min(groups * (64 * words + 1), _NOVELTY_BYTES // 8 // words)
     budget.spend(8 * words * (rows + 2 * room))
     nodes = no_nodes(initial, room)
     lists = _Open(
@@ -167,8 +169,7 @@ def _advance(
         left = landmarks_left(marks, state, reached[node], found)
         if distance < best[0] or left < best[1]:
             best[0], best[1] = min(best[0], distance), min(best[1], left)
-            turns[1] -= _BOOST
-            turns[3] -= _BOOST
+            turns[0] += _BOOST
 
         first, total = used[0], applicable(space, state, found)
         for preferred in range(1, -1, -1):
@@ -177,9 +178,9 @@ def _advance(
                     edges[used[0]] = found[at]
                     used[0] += 1
             ends[node, preferred] = used[0]
-        novel = _novelty(seen, state, left) << 32 | left
+        novel = _novelty(seen, state, left * _GROUPS + distance) << 48 | left << 24 | distance
         for number in range(_LISTS):
             if ends[node, number & 1] > first:
-                key = distance if number < 2 else left if number < 4 else novel
+                key = distance if number < 2 else novel
                 push(heaps[:, number], float(key), float(node), float(first))
     return PAUSED
