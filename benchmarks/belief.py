@@ -11,6 +11,7 @@ import argparse
 import logging
 import math
 import time
+from functools import partial
 
 import numpy as np
 
@@ -24,8 +25,8 @@ from tonttu.belief import (
 )
 
 
-def compare(task, peer_name, ours, peer, *, within=1e-6):
-    np.testing.assert_allclose(ours(), peer(), rtol=within, atol=within, err_msg=task)
+def compare(task, peer_name, ours, peer, *, value=np.asarray, within=1e-6):
+    np.testing.assert_allclose(value(ours()), value(peer()), within, within, err_msg=task)
     best, began = [math.inf, math.inf], time.process_time()
     for turn in range(20):
         for side, work in enumerate((ours, peer)):
@@ -70,16 +71,20 @@ def hmm(rng):
     def case(states, parts):
         ours, peer = hmm_pair(rng, states, parts)
         seen, name = hmm_readings(rng, 200_000 // states, parts), describe(states, parts)
-        for task, our_way, their_way in (
-            ("Likelihood", ours.log_likelihood, peer.score),
-            ("Smoothing", ours.smooth, peer.predict_proba),
-            ("Viterbi", ours.viterbi, peer.predict),
+
+        def score(path):  # Paths that tie may differ.
+            if parts:
+                return path
+            moves, read = peer.transmat_[path[:-1], path[1:]], peer.emissionprob_[path, seen[:, 0]]
+            return np.log([peer.startprob_[path[0]], *moves, *read]).sum()
+
+        for task, our_way, their_way, value in (
+            ("Likelihood", ours.log_likelihood, peer.score, float),
+            ("Smoothing", ours.smooth, peer.predict_proba, np.asarray),
+            ("Viterbi", ours.viterbi, peer.predict, score),
         ):
-            if task == "Viterbi":  # Paths that tie may differ, so only their ends are compared.
-                runs = (lambda way=way: way(seen)[-1] for way in (our_way, their_way))
-            else:
-                runs = (lambda way=way: way(seen) for way in (our_way, their_way))
-            compare(f"{task}, {name}", "hmmlearn", *runs)
+            runs = partial(our_way, seen), partial(their_way, seen)
+            compare(f"{task}, {name}", "hmmlearn", *runs, value=value)
 
     for size in (2, 0), (5, 0), (20, 0), (200, 0), (5, 1), (20, 3):
         case(*size)
