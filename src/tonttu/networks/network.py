@@ -15,6 +15,7 @@ from tonttu.core import ModelError, Place
 from tonttu.core.drawing import Drawing
 from tonttu.networks import pictures, sampling
 from tonttu.networks._junction import JunctionTree
+from tonttu.networks._piecewise import piecewise
 from tonttu.networks.evidence import Catalogue, Evidence, ImpossibleEvidence, TooWide, impossible
 from tonttu.networks.nodes import (
     NOTHING,
@@ -28,7 +29,6 @@ from tonttu.networks.nodes import (
 from tonttu.networks.sampling import Estimate, Marginals, Seed
 
 _KEPT_PARTS = 8
-_PIECEWISE_COST = 2**29  # A few seconds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,33 +183,10 @@ class BeliefNetwork:
         try:
             tree = self._whole()
         except TooWide:
-            if (flat := self._piecewise(evidence)) is None:
+            if (flat := piecewise(self._ordered, evidence)) is None:
                 raise
             return flat
         return tree.posteriors(findings)[0]
-
-    def _piecewise(self, evidence: Evidence) -> Floats | None:
-        """Answer from a tree for each childless variable, or give None if those cost too much.
-
-        Only its own ancestors and the evidence's bear on a variable, and they may be far narrower.
-        """
-        pieces, covered, cost = [], set[str](), 0
-        for name in (name for name in reversed(self.order) if name not in covered):
-            covered |= (needed := ancestors(self._variables, [name, *dict(evidence)]))
-            variables = [variable for variable in self._ordered if variable.name in needed]
-            try:
-                pieces.append((tree := JunctionTree(variables, once=True), Catalogue(variables)))
-            except TooWide:
-                return None
-            if (cost := cost + tree.cost) > _PIECEWISE_COST:
-                return None
-        flat = np.empty(self._catalogue.spans[self.order[-1]].stop)
-        while pieces:
-            tree, catalogue = pieces.pop()
-            found, _ = tree.posteriors(catalogue.findings(evidence))
-            for name, span in catalogue.spans.items():
-                flat[self._catalogue.spans[name]] = found[span]
-        return flat
 
     def _ask(self, group: tuple[str, ...], evidence: Evidence) -> tuple[Floats, float]:
         """Return the joint posterior of `group`, flat, and the evidence's log-probability."""
