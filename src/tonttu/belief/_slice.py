@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from tonttu.belief._products import kernel
 from tonttu.belief._sensors import logarithms
 from tonttu.belief.bayes import Floats
-from tonttu.belief.dynamic_network import previous
-from tonttu.networks import Variable
+from tonttu.networks import Variable, previous
 from tonttu.networks._triangulation import eliminate, entries
 from tonttu.networks.evidence import check_width
 

@@ -9,10 +9,9 @@ import numpy as np
 
 from tonttu.belief._slice import Slice
 from tonttu.belief.bayes import Floats, ImpossibleReading
-from tonttu.belief.dynamic_network import DynamicNetwork
 from tonttu.belief.interface import is_missing, naming_step, per_step
 from tonttu.core import InputError, ModelError
-from tonttu.networks import ImpossibleEvidence
+from tonttu.networks import DynamicNetwork, ImpossibleEvidence
 from tonttu.networks.evidence import Catalogue, Evidence, impossible, spans
 
 

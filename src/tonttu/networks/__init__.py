@@ -1,6 +1,7 @@
 """Belief networks and decision networks: exact inference, learning, and the best decisions."""
 
 from tonttu.networks.decisions import Choice, DecisionNetwork, Policy, Strategy
+from tonttu.networks.dynamic import DynamicNetwork, previous
 from tonttu.networks.evidence import ImpossibleEvidence, TooWide
 from tonttu.networks.files import read, write
 from tonttu.networks.learning import Fit, learn
@@ -13,6 +14,7 @@ __all__ = [
     "Choice",
     "Decision",
     "DecisionNetwork",
+    "DynamicNetwork",
     "Estimate",
     "Explanation",
     "Fit",
@@ -23,6 +25,7 @@ __all__ = [
     "Utility",
     "Variable",
     "learn",
+    "previous",
     "read",
     "write",
 ]

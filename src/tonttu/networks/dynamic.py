@@ -1,4 +1,4 @@
-"""The description of a dynamic Bayesian network. It does no inference, and needs only networks."""
+"""The description of a dynamic Bayesian network. `tonttu.belief` filters it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -6,8 +6,16 @@ from types import MappingProxyType
 from typing import Any
 
 from tonttu.core import InputError, ModelError
-from tonttu.networks import BeliefNetwork, Decision, Utility, Variable
-from tonttu.networks.nodes import Node, checked, unknown_state, unknown_variable
+from tonttu.networks.network import BeliefNetwork
+from tonttu.networks.nodes import (
+    Decision,
+    Node,
+    Utility,
+    Variable,
+    checked,
+    unknown_state,
+    unknown_variable,
+)
 
 
 def previous(name: str) -> str:
