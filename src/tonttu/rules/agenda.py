@@ -1,0 +1,231 @@
+"""The agenda: activations in firing order for each module, and the stack of modules in focus."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import count
+from operator import itemgetter, neg
+from typing import TYPE_CHECKING, Any
+
+from tonttu.rules.model import Activation, Branch, Entry, Match, Module, Rule
+from tonttu.rules.order import Key, entry_key, token_key
+from tonttu.rules.tables import DEAD, FACT, TABLE, TIME, Row, Token
+
+if TYPE_CHECKING:
+    from tonttu.rules.runtime import Runtime
+
+STRATEGIES = ["depth", "breadth", "lex", "mea", "complexity", "simplicity", "random"]
+STRATEGIES += ["order", "priority", "pass"]
+ALIASES = {"recency": "depth", "specificity": "complexity"}
+Level = tuple[Module, int]
+
+
+def level_of(rule: Rule) -> Level:
+    """Return a rule's module, and the number from which a time is taken to give its depth key."""
+    return rule.module, -rule.salience << 44
+
+
+def describe(branch: Branch, token: Token) -> str:
+    """Return an activation as CLIPS shows it."""
+    rows = iter(token)
+    facts = [f"f-{next(rows)[FACT].index}" if step.pattern else "*" for step in branch.shape.steps]
+    return f"{branch.rule.name}: {','.join(facts)}"
+
+
+class Agenda:
+    """Each module has a heap of entries `(key, activations, row)`, and the least key fires first.
+
+    Under the depth strategy, an entry is all that one event activated at one salience, perhaps not
+    found yet. Under the others it is one activation. `row`, if there is one, is a row without which
+    the entry is empty.
+
+    An eager matcher reports to `add` and `remove`. Only the net change over an event counts.
+    """
+
+    def __init__(self, runtime: "Runtime", strategy: str) -> None:
+        self.strategy = strategy
+        self.focus: list[Module] = []
+        self._runtime = runtime
+        self._fresh: dict[Match, None] = {}
+        self._gone: dict[tuple[Branch, tuple[int, ...]], Match] = {}
+        self._serials = count(1)
+
+    def push_focus(self, module: Module) -> None:
+        if not self.focus or self.focus[-1] is not module:
+            self.focus.append(module)
+        self._runtime.interrupted = True
+
+    def add(self, branch: Branch, token: Token) -> None:
+        rows = tuple(map(id, token))
+        match = self._gone.pop((branch, rows), None)
+        if match is None:
+            match = Match(branch, token)
+            self._fresh[match] = None
+        branch.matches[rows] = match
+
+    def remove(self, branch: Branch, token: Token) -> None:
+        rows = tuple(map(id, token))
+        match = branch.matches.pop(rows)
+        if match in self._fresh:
+            del self._fresh[match]
+        else:
+            self._gone[branch, rows] = match
+
+    def replace(self, branch: Branch, tokens: Iterable[Token]) -> None:
+        """Report all the matches that a branch has now."""
+        for match in list(branch.matches.values()):
+            self.remove(branch, match.token)
+        for token in tokens:
+            self.add(branch, token)
+
+    def settle(self) -> list[Match]:
+        """End an event for the eager matchers, and return the matches that it made."""
+        for match in self._gone.values():
+            match.holds = match.waiting = False
+            if match.branch.is_basis:
+                self._runtime.memory.withdraw(match)
+        fresh = []
+        for match in self._fresh:
+            if match.branch.is_basis:
+                match.facts = {}
+            elif match.branch.rule.enabled:
+                fresh.append(match)
+        self._gone.clear()
+        self._fresh.clear()
+        return fresh
+
+    def schedule(
+        self,
+        matches: list[Match],
+        time: int,
+        rows: list[Row],
+        lazy: dict[Level, Iterator[Activation]],
+    ) -> None:
+        """Put one event's matches on the agenda, with what the lazy matcher may yet find for it."""
+        keyed = [(self._key(m, time, rows) if lazy or len(matches) > 1 else (), m) for m in matches]
+        keyed.sort(key=itemgetter(0))
+        levels: dict[Level, list[tuple[Key, Match]]] = {}
+        for key, match in keyed:
+            rule = match.branch.rule
+            if rule.auto_focus:
+                self.push_focus(rule.module)
+            match.serial = next(self._serials)
+            if self.strategy == "depth":
+                levels.setdefault(level_of(rule), []).append((key, match))
+            else:
+                entry = (self._rank(match), self._batch([match], time), None)
+                heapq.heappush(rule.module.heap, entry)
+        for level, batch in levels.items():
+            ordered: Iterable[tuple[Key, Match]] = reversed(batch)
+            if level in lazy:
+                found = (Match(*activation) for activation in lazy[level])
+                later = ((self._key(match, time, rows), match) for match in found)
+                ordered = heapq.merge(ordered, later, key=itemgetter(0), reverse=True)
+            lazy[level] = self._batch(map(itemgetter(1), ordered), time)
+        for (module, base), activations in lazy.items():
+            heapq.heappush(module.heap, (base - time, activations, None))
+
+    def activate(self, matches: list[Match]) -> None:
+        """Put matches on the agenda outside any event, each newer than the one before."""
+        for match in matches:
+            time = self._runtime.memory.tick()
+            match.waiting = True
+            self.claim(match, time)
+            self.schedule([match], time, [], {})
+
+    def claim(self, match: Match, time: int) -> None:
+        """Keep older events from finding a match of a lazy rule again."""
+        if match.branch.lazy:
+            key = (match.branch, *map(id, match.token))
+            match.branch.rule.module.claims[key] = time, match.token
+
+    def take(self, module: Module) -> list[Match]:
+        """Empty a module's agenda, and return its activations with the last to fire first."""
+        matches = []
+        while module.heap:
+            matches += self._drain(heapq.heappop(module.heap))
+        module.claims.clear()
+        self._runtime.interrupted = True
+        return matches[::-1]
+
+    def waiting(self, module: Module) -> list[Match]:
+        """Return a module's activations in firing order."""
+        return self.tidy(module, everything=True)
+
+    def tidy(self, module: Module, *, everything: bool = False) -> list[Match]:
+        """Drop what can no longer fire, and return the activations that were found on the way."""
+        kept: list[Entry] = []
+        found = []
+        for entry in sorted(module.heap, key=itemgetter(0)):
+            if entry[2] and not everything:
+                kept += [entry] * (entry[2][TIME] < DEAD)
+            elif matches := self._drain(entry):
+                time = -entry[0] % 2**44 if self.strategy == "depth" else self._runtime.memory.time
+                kept.append((entry[0], self._batch(matches, time), None))
+                found += matches
+        module.heap[:] = kept
+        for key, (_, token) in list(module.claims.items()):
+            if not kept or any(row[TIME] > DEAD for row in token):
+                del module.claims[key]
+        self._runtime.interrupted = True
+        return found
+
+    def _drain(self, entry: Entry) -> list[Match]:
+        matches = []
+        for branch, token in entry[1]:
+            match = Match(branch, token) if branch.lazy else branch.matches[tuple(map(id, token))]
+            match.waiting = True
+            matches.append(match)
+        return matches
+
+    def _batch(self, matches: Iterable[Match], time: int) -> Iterator[Activation]:
+        """Yield each match that is still an activation when its turn comes."""
+        for match in matches:
+            branch, token = match.branch, match.token
+            if not match.waiting or time < branch.since:
+                continue
+            match.waiting = False
+            if branch.lazy:
+                claim = branch.rule.module.claims.get((branch, *map(id, token)))
+                if (claim and claim[0] > time) or not self._runtime.search.still_holds(
+                    branch, token
+                ):
+                    continue
+            yield branch, token
+
+    def _key(self, match: Match, time: int, rows: list[Row]) -> Key:
+        """Return where a match comes among those of one event."""
+        branch, token = match.branch, match.token
+        causes = []
+        if rows and all(row[TIME] != time for row in token):
+            groups = [join for join in branch.joins if join.step.group]
+            causes = [
+                (join, row)
+                for join in groups
+                for row in rows
+                if any(pattern.table is row[TABLE] for pattern in join.step.patterns())
+                and (not join.step.sole or join.step.exists == (row[TIME] < DEAD))
+            ]
+            if len(causes) > 1 and self._runtime.matching.is_simple(branch):
+                fits = self._runtime.search.fits
+                causes = [
+                    (j, row) for j, row in causes if fits(branch, j.step.group[0], token, row)
+                ]
+        cause = max(causes, key=lambda cause: entry_key(*cause), default=None)
+        key = token_key(branch.joins, token, cause)
+        return *key[bool(rows) :], -branch.serial  # An event's keys all start with its time.
+
+    def _rank(self, match: Match) -> tuple[Any, ...]:
+        """Return the key of an activation under a strategy other than depth."""
+        branch, strategy = match.branch, self.strategy
+        salience, complexity = -branch.rule.salience, -branch.shape.complexity
+        if strategy in ("order", "priority"):
+            return salience * (strategy == "priority"), branch.serial, -match.serial
+        if strategy in ("lex", "mea"):
+            rows, steps = iter(match.token), branch.shape.steps
+            times = [next(rows)[TIME] if step.pattern else 0 for step in steps]
+            first = -times[0] if strategy == "mea" else 0
+            return salience, first, *sorted(map(neg, times)), 1, complexity, match.serial
+        if strategy == "random":
+            return salience, self._runtime.rng.random(), match.serial
+        direction = {"complexity": 1, "simplicity": -1, "breadth": 0}[strategy]
+        return salience, direction * complexity, match.serial

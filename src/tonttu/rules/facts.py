@@ -1,0 +1,210 @@
+"""Facts, and the working memory that asserts, modifies and retracts them."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tonttu.core import InputError
+from tonttu.rules.tables import DEAD, TABLE, TIME, Row
+from tonttu.rules.templates import Fields, Template
+from tonttu.rules.values import Address, to_python
+
+if TYPE_CHECKING:
+    from tonttu.rules.matchers import Matching
+    from tonttu.rules.model import Activation, Match
+
+
+class Fact(Address):
+    """A handle on a fact. It stays valid through `modify`, and `str` gives CLIPS's text.
+
+    `fact["room"]` reads a slot, and `fact[0]` a field of an ordered fact.
+    """
+
+    __slots__ = ("fields", "origin", "rows", "template", "time")
+    fields: Fields
+    origin: "Activation | None"  # The firing that last asserted or modified it.
+    rows: list[Row]
+    template: Template
+    time: int  # When it was last asserted or modified; 0 once it is retracted.
+
+    @property
+    def name(self) -> str:
+        """The name of its template."""
+        return self.template.name
+
+    @property
+    def exists(self) -> bool:
+        """Whether it has not been retracted."""
+        return self.time > 0
+
+    @property
+    def slots(self) -> dict[str, Any]:
+        """Its values by slot name. An ordered fact has the one slot "implied"."""
+        return dict(zip(self.template.numbers, map(to_python, self.fields), strict=True))
+
+    def as_object(self) -> Any:
+        """Return a copy as an instance of the dataclass that defined its template."""
+        if self.template.dataclass is None:
+            raise InputError(f"{self.name!r} was not defined by a dataclass")
+        return self.template.dataclass(**self.slots)
+
+    def modify(self, /, **slots: object) -> "Fact":
+        """Change some slots, and return this fact.
+
+        If that makes it equal to another fact, this one is retracted and the other is returned.
+        """
+        template = self.template
+        fields = list(self.fields)
+        for name, value in slots.items():
+            number = template.number(name)
+            fields[number] = template.slots[number].admit(value)
+        return template.memory.change(self, tuple(fields)) or self
+
+    def retract(self) -> None:
+        """Remove the fact, if it is still there."""
+        self.template.memory.remove(self)
+
+    def __getitem__(self, slot: str | int) -> Any:
+        if isinstance(slot, str):
+            return to_python(self.fields[self.template.number(slot)])
+        return to_python((self.fields[0] if self.template.ordered else self.fields)[slot])
+
+    def __str__(self) -> str:
+        return self.template.show(self.fields)
+
+    def __repr__(self) -> str:
+        return f"<f-{self.index} {self}>"
+
+
+class Memory:
+    """The facts. Every change is one event, with its own time, of which `matching` is told.
+
+    A modification is two events, a retraction and an assertion, as in CLIPS.
+    """
+
+    matching: "Matching"
+
+    def __init__(self) -> None:
+        self.time = 0
+        self.last_index = 0
+        self.origin: Activation | None = None  # The rule that is firing.
+        self.support: Match | None = None  # What its `logical` conditions matched.
+        self.supports: dict[Fact, dict[Match, None]] = {}
+        self.unsupported: deque[Fact] = deque()
+        self.watcher: Callable[[str, Fact], None] | None = None
+        self.duplicates = False
+        self.frozen = False  # Conditions are being tested.
+        self._dropping = False
+
+    def tick(self) -> int:
+        """Return the time for a new event."""
+        self.time += 1
+        return self.time
+
+    def add(self, template: Template, fields: Fields) -> Fact | None:
+        """Assert a fact, or return the equal one. Without its logical support, return None."""
+        fact = Fact()
+        fact.template, fact.index = template, self.last_index + 1
+        return self.enter(fact, fields)
+
+    def change(self, fact: Fact, fields: Fields) -> Fact | None:
+        """Give a fact new fields. The result is as for `add`."""
+        if not fact.time:
+            raise InputError(f"f-{fact.index} {fact} cannot be modified: it has been retracted")
+        if fields == fact.fields:
+            return fact
+        self._leave(fact)
+        try:
+            return self.enter(fact, fields)
+        finally:
+            if not fact.time:
+                del fact.template.by_index[fact.index]
+
+    def remove(self, fact: Fact) -> None:
+        """Retract a fact, if it is still there."""
+        if fact.time:
+            self._leave(fact)
+            del fact.template.by_index[fact.index]
+
+    def enter(self, fact: Fact, fields: Fields) -> Fact | None:
+        """Put a fact that has its template and index into memory. The result is as for `add`."""
+        template, support = fact.template, self.support
+        if self.frozen:
+            raise InputError("a condition cannot change the facts")
+        if support and not support.holds:
+            return None
+        equal = template.by_fields.get(fields)
+        if equal is not None and not self.duplicates:
+            if support is None:
+                self._unsupport(equal)
+            elif equal in self.supports:
+                self.rest_on(equal, support)
+            return equal
+        time = self.time + 1
+        rows = [row for table in template.tables for row in table.rows_of(fact, fields, time)]
+        fact.time = self.time = time
+        fact.fields, fact.rows, fact.origin = fields, rows, self.origin
+        template.by_fields[fields] = template.by_index[fact.index] = fact
+        self.last_index = max(self.last_index, fact.index)
+        for row in rows:
+            for key, buckets in row[TABLE].indexes:
+                buckets[key(row)].append(row)
+        if support:
+            self.rest_on(fact, support)
+        if self.watcher:
+            self.watcher("==>", fact)
+        self.matching.changed(rows, time, True)
+        if self.unsupported:
+            self.drop_unsupported()
+        return fact
+
+    def _leave(self, fact: Fact) -> None:
+        if self.frozen:
+            raise InputError("a condition cannot change the facts")
+        if self.watcher:
+            self.watcher("<==", fact)
+        rows = fact.rows
+        fact.template.by_fields.pop(fact.fields, None)
+        fact.time, fact.rows, fact.origin = 0, [], None
+        for row in rows:
+            for key_of, buckets in row[TABLE].indexes:
+                key = key_of(row)
+                bucket = buckets[key]
+                if len(bucket) == 1:
+                    del buckets[key]
+                else:
+                    del bucket[bisect_left(bucket, row)]
+            row[TIME] += DEAD
+        self._unsupport(fact)
+        self.matching.changed(rows, self.tick(), False)
+        if self.unsupported:
+            self.drop_unsupported()
+
+    def rest_on(self, fact: Fact, support: "Match") -> None:
+        """Make a match of logical conditions one reason for a fact to exist."""
+        self.supports.setdefault(fact, {})[support] = None
+        support.facts[fact] = None
+
+    def withdraw(self, support: "Match") -> None:
+        """Take away one reason, and mark the facts that have no other."""
+        for fact in support.facts:
+            del self.supports[fact][support]
+            if not self.supports[fact]:
+                del self.supports[fact]
+                self.unsupported.append(fact)
+        support.facts.clear()
+
+    def drop_unsupported(self) -> None:
+        """Retract the marked facts, and those that rest on them, without recursion."""
+        if not self._dropping:
+            self._dropping = True
+            try:
+                while self.unsupported:
+                    self.remove(self.unsupported.popleft())
+            finally:
+                self._dropping = False
+
+    def _unsupport(self, fact: Fact) -> None:
+        for support in self.supports.pop(fact, ()):
+            del support.facts[fact]

@@ -1,0 +1,328 @@
+"""The lazy matcher's searches, generated as nested loops over indexes, once for each rule shape.
+
+A search has the seed row `s`, the event's `time`, the `seed` itself and its constants `c`. It first
+finds every way through the steps before the seed's, in whatever order the indexes make quick, and
+sorts those. Then it goes through the later steps, the newest rows first, and yields each match.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from tonttu.rules.compiler import Compiler
+from tonttu.rules.functions import BUILT_IN
+from tonttu.rules.model import Activation, Branch, Expr, Pattern, Shape, Step
+from tonttu.rules.order import Join, left_key, token_key
+from tonttu.rules.source import tuple_of
+from tonttu.rules.tables import DEAD, TIME, Row, Token
+from tonttu.rules.values import NUMBERS
+
+if TYPE_CHECKING:
+    from tonttu.rules.matchers.lazy import Seed
+    from tonttu.rules.runtime import Runtime
+
+_DEEPEST = 12  # Loops inside one another. Python allows 20 blocks.
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "eq": "eq"}
+_Field = tuple[int, int]  # A position in the token, and a column.
+# Which rows a pattern leaves to a later event, or to a later seed of this one.
+_LATER = {
+    "older": "{0}[0] >= time",
+    "this fact too": "{0}[0] > time",
+    "earlier ways": "{0}[:2] >= s[:2]",
+    "this way too": "{0}[:2] > s[:2]",
+}
+
+
+def _conjuncts(tests: tuple[Expr, ...]) -> Iterator[Expr]:
+    for test in tests:
+        yield from _conjuncts(test[1]) if test[0] == "and" else [test]
+
+
+def _thresholds(step: Step) -> list[tuple[int, str, int]]:
+    """Return (column, comparison, constant) for a step's first tests, if they are thresholds."""
+    step = step.group[0] if step.group else step
+    assert step.pattern
+    found = []
+    for test in _conjuncts(step.pattern.own + step.tests):
+        name = test[1].name if test[0] == "call" else ""
+        if name not in _MIRRORED or test[1] is not BUILT_IN[name] or len(test[2]) != 2:
+            break
+        field, constant = test[2]
+        if field[0] == "const":
+            field, constant, name = constant, field, _MIRRORED[name]
+        mine = field[0] == "field" and field[1] == step.pattern.position
+        if mine and constant[0] == "const" and constant[2] in NUMBERS:
+            found.append((field[2], name, constant[1]))
+    return found
+
+
+def bounds(branch: Branch, join: Join) -> dict[int, tuple[float, float]]:
+    """Return by column the range, without its upper end, outside which no row enters a join."""
+    made = branch.shape.made
+    if ("thresholds", join.depth) not in made:
+        made["thresholds", join.depth] = _thresholds(join.step)
+    spans: dict[int, tuple[float, float]] = {}
+    for column, name, number in made["thresholds", join.depth]:
+        at = float(branch.constants[number])
+        if abs(at) < 2**52:  # Beyond that, an integer can lie between two floats.
+            low, high = spans.get(column, (-math.inf, math.inf))
+            above = math.nextafter(at, math.inf)
+            if name[0] != "<":
+                low = max(low, above if name == ">" else at)
+            if name[0] != ">":
+                high = min(high, at if name == "<" else above)
+            spans[column] = low, high
+    return spans
+
+
+def _cannot_fail(test: Expr) -> bool:
+    if test[0] in ("and", "or"):
+        return all(map(_cannot_fail, test[1]))
+    if test[0] == "call":
+        return test[1] in (BUILT_IN["eq"], BUILT_IN["neq"]) and all(map(_cannot_fail, test[2]))
+    return _cannot_fail(test[1]) if test[0] == "not" else test[0] in ("const", "field")
+
+
+def _sort(found: list[Token], row: Row, seed: "Seed") -> None:
+    """Put the ways through the steps before a seed's in firing order."""
+    joins = seed.branch.joins[: seed.join.depth]
+    if row[TIME] < DEAD:
+        found.sort(key=lambda token: token_key(joins, token))
+    else:
+        found.sort(key=lambda t: left_key(key := token_key(joins, t), row, key), reverse=True)
+
+
+class Planner:
+    """Makes searches, and keeps them with their shapes."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+
+    def search(
+        self, branch: Branch, join: Join, start: int, end: int, forks: bool
+    ) -> Callable[..., Iterator[Activation]]:
+        """Return the search through steps `start` to `end` for a row that enters `join`."""
+        limits = tuple([_limit(other, join) for other in branch.joins[start:end]])
+        key = (join.depth, start, end, forks, limits, branch.rule.module)
+        made = branch.shape.made
+        if key not in made:
+            writer = _Writer(self._runtime, branch, join.depth, start, limits)
+            made[key] = writer.write(end, forks)
+        search: Callable[..., Iterator[Activation]] = made[key]
+        return search
+
+
+def _limit(join: Join, seed: Join) -> str:
+    """Return which rows of the seed's own fact have entered a join before the seed enters its."""
+    pattern, own = join.step.pattern, seed.step.pattern
+    if not (pattern and own and pattern.table.template is own.table.template):
+        return "older"
+    if join.alpha is not seed.alpha:
+        return "this fact too" if join.alpha.rank < seed.alpha.rank else "older"
+    if pattern.table.ambiguous or own.table.ambiguous:
+        return "this way too" if join.depth > seed.depth else "earlier ways"
+    return "this fact too" if join.depth > seed.depth else "older"
+
+
+class _Writer(Compiler):
+    """Writes one search."""
+
+    def __init__(
+        self, runtime: "Runtime", branch: Branch, depth: int, start: int, limits: tuple[str, ...]
+    ) -> None:
+        super().__init__(runtime, "s, time, seed" + ", token" * (start > 0))
+        self._shape: Shape = branch.shape
+        self._claims = branch.rule.module.claims
+        self._steps, self._seed, self._start = branch.shape.steps, depth, start
+        self._later = {start + n: _LATER[limit] for n, limit in enumerate(limits)}
+        self._positive = self._steps[depth].pattern is not None
+        self._loops = 0
+        self._token: list[str] = []  # The names of the rows matched so far, in their order.
+
+    def write(self, end: int, forks: bool) -> Callable[..., Any]:
+        self.line("c = seed.constants")
+        if self._start:
+            self._name_rows(self._start)
+            self.line(f"{tuple_of(self._token)} = token")
+            self.line("moved = False")
+        else:
+            self._seed_and_before()
+        for depth in range(self._start or self._seed + 1, end):
+            self._after(depth)
+        self._fork(end) if forks else self._finish()
+        return self.function()
+
+    @property
+    def _skip(self) -> str:
+        return "continue" if self._loops else "return"
+
+    def _loop(self, header: str) -> None:
+        self.open(header)
+        self._loops += 1
+
+    def _name_rows(self, end: int) -> None:
+        positions = [step.pattern.position for step in self._steps[:end] if step.pattern]
+        self._token = [f"r{position:d}" for position in positions]
+        self.rows.update(zip(positions, self._token, strict=True))
+
+    def _require(self, tests: tuple[Expr, ...]) -> None:
+        for test in tests:
+            if _cannot_fail(test):
+                self.line(f"if not {self.truth(test)}: {self._skip}")
+                continue
+            with self.block("try:"):
+                self.line(f"if not {self.truth(test)}: {self._skip}")
+            with self.block("except Exception as error:"):
+                failed = self.name(self.runtime.condition_failed)
+                self.line(f"{failed}(error, seed.branch, {self.name(tests)})")
+                self.line(self._skip)
+
+    def _lookup(self, pattern: Pattern, known: dict[int, str]) -> tuple[str, str]:
+        """Return the index and the key for rows with a pattern's constants and known values."""
+        known = known | {column: f"c[{number:d}]" for column, number in pattern.constants}
+        columns = tuple(sorted(known))
+        key = [known[column] for column in columns]
+        return self.name(pattern.table.index(columns)), key[0] if len(key) == 1 else tuple_of(key)
+
+    def _joined(self, pattern: Pattern) -> dict[int, str]:
+        return {column: f"{self.rows[at]}[{other:d}]" for column, at, other in pattern.joins}
+
+    def _group(self, step: Step) -> None:
+        """Write the check of a `not` or `exists`, or of a step that is only tests."""
+        if pattern := step.sole:
+            index, key = self._lookup(pattern, self._joined(pattern))
+            found, tests = f"{key} in {index}", pattern.own + step.group[0].tests
+            if tests:
+                outer = dict(self.rows)
+                self.rows[pattern.position], found = "n", "found"
+                self.line("found = False")
+                self._loop(f"for n in {index}.get({key}, ()):")
+                self._require(pattern.own)
+                self._require(step.group[0].tests)
+                self.line("found = True; break")
+                self.rows, self.depth, self._loops = outer, self.depth - 1, self._loops - 1
+            self.line(f"if {'not ' * step.exists}{found}: {self._skip}")
+        self._require(step.tests)
+
+    def _seed_and_before(self) -> None:
+        step = self._steps[self._seed]
+        own = step if self._positive else step.group[0]
+        assert own.pattern
+        self.rows[own.pattern.position] = "s"
+        if self._positive:
+            self.line("if s[0] > time: return")
+        self._require(own.pattern.own)
+        listed = self._before(own.pattern)
+        self._require(own.tests)
+        if not self._positive:
+            self._group(step)
+        if listed:
+            self._collect()
+            self.line("if not ways: return")
+            self.line(f"if len(ways) > 1: {self.name(_sort)}(ways, s, seed)")
+            self.line("begun = False")
+            self._loop(f"for {tuple_of(self._token)} in ways:")
+        self._name_rows(self._seed + 1)
+        if self._positive:
+            self.line(f"{self._token[-1]} = s")
+        if listed:
+            with self.block("if begun:"):
+                if self._positive:
+                    self.line("if s[0] > time: return")
+                self.line(f"if {self._undone(self._seed + 1)}: continue")
+        self.line("moved = False")
+
+    def _collect(self) -> None:
+        """End the loops that are open, with their rows listed in `ways`."""
+        self.line(f"ways.append({tuple_of(self._token)})")
+        self.depth, self._loops = 1, 0
+
+    def _before(self, seed: Pattern) -> bool:
+        """Open loops over the steps before the seed's, and tell whether there are any."""
+        steps = self._steps[: self._seed]
+        waiting = {depth: step.pattern for depth, step in enumerate(steps) if step.pattern}
+        # Fields that must be equal are filed under the first of them.
+        first: dict[_Field, _Field] = {}
+        for pattern in [*waiting.values(), seed]:
+            for column, at, other in pattern.joins:
+                root = first.setdefault((at, other), (at, other))
+                first[pattern.position, column] = root
+        known = {first[seed.position, column]: f"s[{column:d}]" for column, _, _ in seed.joins}
+        listed, done = bool(waiting), 0
+        if listed:
+            self.line("ways = []")
+        while True:
+            # A test may rely on all that is written before it, so it waits for that.
+            while done < len(steps) and done not in waiting:
+                self._require(steps[done].tests) if steps[done].pattern else self._group(
+                    steps[done]
+                )
+                done += 1
+            if not waiting:
+                self._token.sort(key=lambda name: int(name[1:]))
+                return listed
+            if self._loops == _DEEPEST:
+                self._collect()
+                self.line("earlier, ways = ways, []")
+                self._loop(f"for {tuple_of(self._token)} in earlier:")
+            keyed = {at for (at, _), root in first.items() if root in known}
+            depth = next((d for d, p in waiting.items() if p.position in keyed), min(waiting))
+            pattern = waiting.pop(depth)
+            row = self.rows[pattern.position] = f"r{pattern.position:d}"
+            mine = {col: root for (at, col), root in first.items() if at == pattern.position}
+            index, key = self._lookup(pattern, {c: known[r] for c, r in mine.items() if r in known})
+            known = {root: f"{row}[{column:d}]" for column, root in mine.items()} | known
+            self._loop(f"for {row} in {index}.get({key}, ()):")
+            self.line(f"if {self._later[depth].format(row)}: break")
+            self._require(pattern.own)
+            self._token.append(row)
+
+    def _undone(self, depth: int) -> str:
+        """Return the test that a firing has undone the match of the first `depth` steps."""
+        tests = [f"{row}[0] > time" for row in self._token]
+        if any(step.group for step in self._steps[:depth]):
+            holds = self.name(self.runtime.search.still_holds)
+            tests.append(f"not {holds}(seed.branch, {tuple_of(self._token)}, {depth:d})")
+        return " or ".join(tests) or "False"
+
+    def _resume(self, depth: int) -> None:
+        with self.block("if moved:"):
+            self.line(f"if {self._undone(depth)}: break")
+            self.line("moved = False")
+
+    def _after(self, depth: int) -> None:
+        step = self._steps[depth]
+        pattern = step.pattern
+        if not pattern:
+            self._group(step)
+            return
+        index, key = self._lookup(pattern, self._joined(pattern))
+        row = f"r{pattern.position:d}"
+        self._loop(f"for {row} in {index}.get({key}, ())[::-1]:")
+        self._resume(depth)
+        self._name_rows(depth + 1)
+        self.line(f"if {self._later[depth].format(row)}: continue")
+        self._require(pattern.own)
+        self._require(step.tests)
+
+    def _fork(self, end: int) -> None:
+        self.line(f"token = {tuple_of(self._token)}")
+        self._loop("for child in seed.children:")
+        self._resume(end)
+        with self.block("for activation in child.run(s, time, child, token):"):
+            self.line("yield activation")
+            self.line("moved = begun = True")
+
+    def _finish(self) -> None:
+        self.line("branch = seed.branch")
+        self.line("if time < branch.since: return")
+        self.line(f"token = {tuple_of(self._token)}")
+        if any(step.group for step in self._steps):
+            claims = self.name(self._claims)
+            with self.block(f"if {claims if self._positive else True}:"):
+                self.line(f"key = {tuple_of(['branch', *(f'id({row})' for row in self._token)])}")
+                self.line(f"if key in {claims} and {claims}[key][0] >= time: {self._skip}")
+                if not self._positive:
+                    self.line(f"{claims}[key] = time, token")
+        self.line("yield branch, token")
+        self.line("moved = begun = True")

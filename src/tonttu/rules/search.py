@@ -1,0 +1,103 @@
+"""Testing one row, and finding a rule's matches from scratch by nested loops."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tonttu.rules.compiler import Compiler
+from tonttu.rules.model import Branch, Expr, Pattern, Step
+from tonttu.rules.tables import DEAD, TABLE, TIME, Row, Token
+
+if TYPE_CHECKING:
+    from tonttu.rules.runtime import Runtime
+
+
+def key_from(values: Sequence[object]) -> object:
+    """Return the key under which an index files rows that have these values."""
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+class Search:
+    """Tests conditions against the facts as they are. A test that fails to run counts as false."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+
+    def passes(self, branch: Branch, tests: tuple[Expr, ...], token: Token) -> bool:
+        """Tell whether some of a branch's tests all hold."""
+        if not tests:
+            return True
+        test: Callable[..., bool] | None = branch.shape.made.get(id(tests))
+        if test is None:
+            compiler = Compiler(self._runtime, "token, c")
+            compiler.line(f"return {compiler.truth(('and', tests))}")
+            # The tests are kept as well, so that their id stays theirs.
+            test = branch.shape.made[id(tests)] = compiler.function()
+            branch.shape.made["kept", id(tests)] = tests
+        try:
+            return test(token, branch.constants)
+        except Exception as error:
+            return self._runtime.condition_failed(error, branch, tests)
+
+    def accepts(self, branch: Branch, pattern: Pattern, row: Row) -> bool:
+        """Tell whether a row passes the tests that a pattern makes on it alone."""
+        for column, number in pattern.constants:
+            if row[column] != branch.constants[number]:
+                return False
+        return self.passes(branch, pattern.own, (row,) * (pattern.position + 1))
+
+    def fits(self, branch: Branch, step: Step, token: Token, row: Row) -> bool:
+        """Tell whether a row extends a token through a step that has a pattern."""
+        pattern = step.pattern
+        assert pattern
+        return (
+            row[TABLE] is pattern.table
+            and all(row[column] == token[at][other] for column, at, other in pattern.joins)
+            and self.accepts(branch, pattern, row)
+            and self.passes(branch, step.tests, (*token[: pattern.position], row))
+        )
+
+    def candidates(self, branch: Branch, pattern: Pattern, joined: Iterable[object]) -> list[Row]:
+        """Return the rows that have a pattern's constants, and these values in its join columns."""
+        wanted = pattern.wants(branch)
+        wanted.update(zip((join[0] for join in pattern.joins), joined, strict=True))
+        columns = tuple(sorted(wanted))
+        return pattern.table.index(columns).get(key_from([wanted[c] for c in columns]), [])
+
+    def extend(self, branch: Branch, step: Step, token: Token) -> Iterator[Token]:
+        """Yield what a token becomes through one step."""
+        if pattern := step.pattern:
+            joined = [token[position][column] for _, position, column in pattern.joins]
+            for row in self.candidates(branch, pattern, joined):
+                longer = (*token, row)
+                if self.passes(branch, pattern.own, longer) and self.passes(
+                    branch, step.tests, longer
+                ):
+                    yield longer
+        elif self._group_holds(branch, step, token) and self.passes(branch, step.tests, token):
+            yield token
+
+    def matches(self, branch: Branch, steps: Sequence[Step], token: Token = ()) -> Iterator[Token]:
+        """Yield what a token becomes through the steps, the oldest facts first."""
+        if not steps:
+            yield token
+            return
+        for longer in self.extend(branch, steps[0], token):
+            yield from self.matches(branch, steps[1:], longer)
+
+    def still_holds(self, branch: Branch, token: Token, depth: int | None = None) -> bool:
+        """Tell whether a token that passed the first `depth` steps of a pure rule still does."""
+        for row in token:
+            if row[TIME] > DEAD:
+                return False
+        position = 0
+        for step in branch.shape.steps[:depth]:
+            if step.pattern:
+                position += 1
+            elif not self._group_holds(branch, step, token[:position]):
+                return False
+        return True
+
+    def _group_holds(self, branch: Branch, step: Step, token: Token) -> bool:
+        if not step.group:
+            return True
+        return (next(self.matches(branch, step.group, token), None) is not None) == step.exists

@@ -1,0 +1,113 @@
+"""Facts as flat rows, with hash indexes.
+
+A pattern such as `(path $?before ?x $?)` can match one fact in several ways. A table holds one row
+for each way, with the pieces as extra columns, so that matchers only ever compare columns.
+
+A row is a list: `[time, way, fact, table, *slots, *pieces]`. It stands for one version of a fact.
+When the fact is modified or retracted, `DEAD` is added to the row's time, so one comparison tells
+whether a row is both alive and older than an event.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, product
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from tonttu.core import Limit
+from tonttu.rules.values import Value
+
+if TYPE_CHECKING:
+    from tonttu.rules.facts import Fact
+    from tonttu.rules.templates import Template
+
+Row: TypeAlias = list[Any]
+Token: TypeAlias = tuple[Row, ...]  # One row for each pattern matched so far.
+Buckets: TypeAlias = defaultdict[Any, list[Row]]  # Each is oldest first, and never empty.
+# Each slot that is cut up, with a letter for each piece: "1" a field, "*" a run, "_" a run unread.
+Layout: TypeAlias = tuple[tuple[int, str], ...]
+
+TIME, WAY, FACT, TABLE, FIRST_SLOT = range(5)
+DEAD = 2**60
+WAYS = Limit("ways for one fact to match a pattern", 200_000, "use fewer $? in the pattern")
+
+
+def key_of(columns: Iterable[int]) -> Callable[[Row], Any]:
+    """Return what takes an index key from a row: a value for one column, else a tuple."""
+    columns = tuple(columns)
+    return itemgetter(*columns) if columns else lambda row: ()
+
+
+class Table:
+    """The rows of one template under one layout."""
+
+    def __init__(self, template: "Template", layout: Layout) -> None:
+        self.template, self.layout = template, layout
+        self.ambiguous = any(len(cuts) - cuts.count("1") > 1 for _, cuts in layout)
+        self.indexes: list[tuple[Callable[[Row], Any], Buckets]] = []
+        self.by_columns: dict[tuple[int, ...], Buckets] = {}
+
+    def open(self) -> None:
+        """Start keeping this table's rows."""
+        if self not in self.template.tables:
+            rows = [self.rows_of(f, f.fields, f.time) for f in self.template.by_index.values()]
+            self.template.tables.append(self)
+            for fact, new in zip(self.template.by_index.values(), rows, strict=True):
+                fact.rows = fact.rows + new
+
+    def rows(self) -> list[Row]:
+        """Return the rows, oldest first."""
+        facts = self.template.by_index.values()
+        return sorted(row for fact in facts for row in fact.rows if row[TABLE] is self)
+
+    def index(self, columns: tuple[int, ...]) -> Buckets:
+        """Return the rows by their values in `columns`. From then on, this is kept up to date."""
+        if columns not in self.by_columns:
+            buckets: Buckets = defaultdict(list)
+            self.by_columns[columns] = buckets
+            key = key_of(columns)
+            for row in self.rows():
+                buckets[key(row)].append(row)
+            self.indexes.append((key, buckets))
+        return self.by_columns[columns]
+
+    def rows_of(self, fact: "Fact | None", fields: tuple[Value, ...], time: int) -> list[Row]:
+        """Return a row for each way in which the fields fit the layout."""
+        if not self.ambiguous:
+            row = [time, 0, fact, self, *fields]
+            for slot, cuts in self.layout:
+                pieces = _cut_once(fields[slot], cuts)
+                if pieces is None:
+                    return []
+                row += pieces
+            return [row]
+        cut = [list(islice(_cut(fields[n], cuts, 0), WAYS.most + 1)) for n, cuts in self.layout]
+        ways = list(islice(product(*cut), WAYS.most + 1))
+        WAYS.check(len(ways))
+        return [[time, n, fact, self, *fields, *sum(way, ())] for n, way in enumerate(ways)]
+
+
+def _cut_once(values: tuple[Value, ...], cuts: str) -> tuple[Value, ...] | None:
+    """Cut a multifield by a layout that has at most one run."""
+    before = len(cuts) - len(cuts.lstrip("1"))
+    if before == len(cuts):
+        return values if len(values) == before else None
+    end = len(values) - (len(cuts) - before - 1)
+    return (*values[:before], values[before:end], *values[end:]) if end >= before else None
+
+
+def _cut(values: tuple[Value, ...], cuts: str, start: int) -> Iterator[tuple[Value, ...]]:
+    """Yield each way to cut `values[start:]`, with the longest first run first, as CLIPS does."""
+    singles = cuts.count("1")
+    if len(cuts) - singles <= 1:
+        if (pieces := _cut_once(values[start:], cuts)) is not None:
+            yield pieces
+        return
+    longest = len(values) - singles - start
+    if longest < 0:
+        return
+    for length in (1,) if cuts[0] == "1" else range(longest, -1, -1):
+        end = start + length
+        piece = values[start] if cuts[0] == "1" else values[start:end] if cuts[0] == "*" else ()
+        for rest in _cut(values, cuts[1:], end):
+            yield piece, *rest
