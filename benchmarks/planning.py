@@ -164,7 +164,7 @@ def main():
         scratch = Path(name)
         generate(scratch)
         medium = [scratch / "towers/10" / file for file in ("domain.pddl", "problem.pddl")]
-        ours(*medium)  # Compiles, or loads the cache.
+        planning.warm_up()
         folder = data.resolve() if data else scratch
         classical, uncertain = defaultdict(list), []
         for domain in sorted(folder.rglob("domain.pddl")):

@@ -167,11 +167,11 @@ def test_a_conditional_threat_is_confronted_as_in_the_briefcase_problem():
 
 
 def test_without_sensing_the_plan_is_conformant():
-    fuses = [Atom("blown", name) for name in "abc"]
+    fuses = [Atom("blown", str(number)) for number in range(30)]
     change = Action("change", ["?x"], effect=When(Atom("blown", "?x"), P))
     plan = solve(Task([change], uncertain=[OneOf(*fuses)], goal=P)).plan
     assert plan.branch is None
-    assert sorted(step.arguments for step in plan) == [("a",), ("b",), ("c",)]
+    assert sorted(step.arguments for step in plan) == sorted(fuse.terms for fuse in fuses)
 
 
 def test_a_plan_branches_only_on_what_matters():
@@ -197,6 +197,15 @@ def test_too_many_worlds_give_up_and_none_is_an_error():
         solve(Task([], initial=[P, Q], uncertain=[OneOf(P, Q)], goal=R))
 
 
+def test_a_plan_that_would_nest_too_deep_gives_up():
+    places = [Atom("in", str(number)) for number in range(210)]
+    look = Action("look", ["?x"], observe=Atom("in", "?x"))
+    take = Action("take", ["?x"], precondition=Atom("in", "?x"), effect=P)
+    assert (
+        "nest more than 200" in solve(Task([look, take], uncertain=[OneOf(*places)], goal=P)).reason
+    )
+
+
 def huge_grounding(where):
     many = [f"?x{n}" for n in range(8)]
     wide = Atom("wide", *many)
@@ -220,7 +229,8 @@ def test_grounding_gives_up_within_the_memory_limit(where):
 
 
 def test_a_limit_at_any_moment_gives_up_and_never_says_unsolvable(options, monkeypatch):
-    solve(task := hanoi(2), **options)
+    planning.warm_up()
+    task = hanoi(2)
     monkeypatch.setattr(budget, "monotonic", count().__next__)  # Each look takes a second.
     results = [solve(task, **options, seconds=int(1.3**n)) for n in range(32)]
     assert results[0].reason == "reached the time limit of 1 s"

@@ -12,6 +12,7 @@ from tonttu.planning.formulas import (
     Unknown,
     When,
 )
+from tonttu.planning.forward import warm_up
 from tonttu.planning.plans import (
     Branch,
     BranchingPlan,
@@ -58,5 +59,6 @@ __all__ = [
     "solve",
     "to_pddl",
     "validate",
+    "warm_up",
     "write",
 ]

@@ -112,8 +112,8 @@ class _Planner:
                         seen.add(after)
                         self._budget.spend(size_bytes + 8 * len(path))
                         if (distance := self._distance(after)) < math.inf:
-                            rank = len(path) + 3 * distance
-                            heapq.heappush(waiting, (rank, next(ties), after, (*path, operator)))
+                            entry = distance, next(ties), after, (*path, operator)
+                            heapq.heappush(waiting, entry)
         return None
 
     def _splits(self, sensor: Operator, after: _Belief) -> bool:

@@ -123,7 +123,7 @@ class _Rule:
         self._tried.update(rows)
         found = self._block.conditions(rows, budget)
         literals = len(self.effects) + len(self._block.changing)
-        budget.spend(len(rows) * (120 + 8 * len(rows[0])) + len(found) * (600 + 100 * literals))
+        budget.spend(len(rows) * (120 + 8 * len(rows[0])) + len(found) * (400 + 30 * literals))
         self.found |= found
         self.rows.add(found)
         for predicate, true, arguments in self.effects:

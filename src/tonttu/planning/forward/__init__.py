@@ -16,13 +16,19 @@ def search(task: GroundTask, budget: Budget, *, optimal: bool = False) -> list[O
         path = uniform_cost_search(task)
     except TooLarge:
         with budget.loading():
-            chosen = compiled(optimal)
+            chosen = _compiled(optimal)
         path = chosen(task, budget)
     return None if path is None else [task.operators[number] for number in path]
 
 
+def warm_up() -> None:
+    """Load the kernels now, compiling them if need be, so that no later call has to wait."""
+    for optimal in (False, True):
+        _compiled(optimal)
+
+
 @cache
-def compiled(optimal: bool) -> Search:
+def _compiled(optimal: bool) -> Search:
     """Return a search whose kernels are loaded, by running it on a task of one step."""
     if optimal:
         from tonttu.planning.forward.astar import search as chosen
