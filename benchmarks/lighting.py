@@ -27,18 +27,20 @@ SLOT_S = 5
 TIMERS_MIN = (0.25, 0.5, 1, 2, 3, 5, 10, 15, 20, 30, 45, 90, 240)
 ANCHORS_MIN = (5, 15, 30)
 DARK_COSTS = (0.01, 0.03, 0.08, 0.2, 0.5, 1.2, 3, 10)
+BUSY = Scenario(
+    residents=3,
+    commuters=2,
+    plan=Plan.house(),
+    pet=True,
+    radars=["living", "bedroom"],
+    guests="weekends",
+    sensors=MotionSensors.battery(),
+)
 HOUSEHOLDS = {
     "One resident": Scenario(),
     "One resident, battery sensors": Scenario(sensors=MotionSensors.battery()),
     "Two residents": Scenario(residents=2),
-    "Three residents, a cat, two radars, a weekend guest": Scenario(
-        residents=3,
-        plan=Plan.house(),
-        pet=True,
-        radars=["living", "bedroom"],
-        guests="weekends",
-        sensors=MotionSensors.battery(),
-    ),
+    "Three residents, a cat, two radars, a weekend guest": BUSY,
 }
 
 

@@ -47,7 +47,7 @@ def decisions(tonttu, arguments):
 
 def test_replay_reads_the_model_leaves_it_alone_and_writes_the_agreed_columns(tonttu):
     code, out, _ = tonttu("learn history.csv --model m --json")
-    assert (code, json.loads(out)["several_occupants"]) == (0, False)
+    assert (code, json.loads(out)["residents"]) == (0, 1)
     saved = Path("m").read_bytes()
     rows = decisions(tonttu, "history.csv --model m --dark-cost 0.5")
     assert Path("m").read_bytes() == saved

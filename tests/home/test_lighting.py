@@ -1,5 +1,7 @@
 """The lights' behaviour, in replays and in a closed loop, against the simulator's truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -39,12 +41,30 @@ def test_it_wastes_under_half_of_what_an_equally_dark_timer_does(learned, settin
     assert ours.waste_h < 0.5 * timer_waste_at(case, ours.dark_events)
 
 
-def test_several_residents_get_timers_that_are_about_as_good_as_a_plain_one(learned):
-    case = learned(residents=3)
-    commands = replay(case.later.history, case.home, case.model)
-    ours = case.later.truth.score(commands).total
-    assert ours.waste_h < 1.1 * timer_waste_at(case, ours.dark_events)
-    assert all("on its own timer, because 3 people live here" in str(c.reason) for c in commands)
+@pytest.mark.parametrize("settings", [{"residents": 3}, {"residents": 2, "pet": True}])
+def test_with_several_residents_it_wastes_less_than_an_equally_dark_timer(learned, settings):
+    case = learned(**settings)
+    ours = score(case)
+    assert ours.waste_h < 0.8 * timer_waste_at(case, ours.dark_events)
+
+
+def test_a_room_that_did_no_better_than_a_timer_runs_on_that_timer_and_says_so(learned):
+    case = learned()
+    assert case.model.timers_s(0.25) == {}
+    checks = list(case.model.checks)
+    room = case.model.occupancy.rooms.index("kitchen")
+    checks[room] = checks[room]._replace(policies=checks[room].policies + 1000)
+    model = replace(case.model, checks=tuple(checks))
+    seconds, noon = model.timers_s(0.25)["kitchen"], case.scenario.clock(8, 12)
+    events = [
+        (noon + at, Event(f"binary_sensor.{name}_motion", state))
+        for start, name in [(0, "kitchen"), *((at, "living") for at in range(10, 3600, 10))]
+        for at, state in ((start, "on"), (start + 3, "off"))
+    ]
+    on, off = (c for c in build_agent(case.home, model).run(events) if c.output == "light.kitchen")
+    assert off.time - on.time == pytest.approx(seconds, abs=10)
+    assert "the model did no better on recent days" in off.reason.text
+    assert f"kitchen ({seconds / 60:g} min)" in model.describe(0.25)
 
 
 def test_the_dark_cost_spans_from_frugal_to_hardly_ever_dark(learned):

@@ -11,14 +11,14 @@ from tonttu.core import InputError
 from tonttu.home.config import Home, Room
 from tonttu.home.history import History
 from tonttu.home.model import learn
-from tonttu.home.occupancy.company import Company
 from tonttu.home.occupancy.past import Past
 from tonttu.home.occupancy.sensors import Sensor, read_ticks, spans_of
 from tonttu.home.occupancy.tracker import Tracker
 from tonttu.home.score import hours
 from tonttu.home.simulator import MotionSensors, Plan
 
-BATTERY = MotionSensors.battery()
+BATTERY, SLOW = MotionSensors.battery(), MotionSensors(hold_s=8, blind_s=60)
+CAT = {"commuters": 1, "pet": True, "phones": True}
 
 
 def history_of(*rows):
@@ -37,6 +37,12 @@ def test_a_slow_sensor_proves_movement_once_a_hold_and_none_in_its_last_hold():
     history = history_of((5, "m", "on"), (57, "m", "off"))
     found = readings_of(Sensor("m", "motion", (0,), hold_s=15), history, 12)
     assert found == [0, 1, -1, -1, 1, -1, -1, 1, 1, 0, 0, 0]
+
+
+def test_a_sensor_that_is_blind_for_longer_than_its_hold_proves_nothing_meanwhile():
+    history = history_of((5, "m", "on"), (11, "m", "off"))
+    found = readings_of(Sensor("m", "motion", (0,), hold_s=6, blind_s=22), history, 7)
+    assert found == [0, 1, -1, -1, -1, 0, 0]
 
 
 def test_an_unavailable_or_stuck_sensor_reads_as_missing_but_a_radar_may_hold_all_night():
@@ -60,11 +66,21 @@ def test_a_door_counts_when_it_moves_and_not_when_it_comes_back_online():
     assert readings_of(Sensor("d", "doors", (0,)), history, 9) == [0, 1, 0, 0, 1, -1, -1, 0, 0]
 
 
-@pytest.mark.parametrize(("sensors", "hold_s"), [(MotionSensors.wired(), 3), (BATTERY, 90)])
-def test_it_learns_each_motion_sensors_hold_time(learned, sensors, hold_s):
-    for sensor in learned(sensors=sensors).model.occupancy.sensors:
-        if sensor.kind == "motion":
-            assert sensor.hold_s == pytest.approx(hold_s, abs=1.5)
+@pytest.mark.parametrize("sensors", [MotionSensors.wired(), BATTERY, SLOW])
+def test_it_learns_each_motion_sensors_hold_and_blind_time(learned, sensors):
+    for found in learned(sensors=sensors).model.occupancy.sensor_summaries().values():
+        assert found.hold_s == pytest.approx(sensors.hold_s, abs=1.5)
+        # A seldom used room gives only a loose upper bound.
+        assert found.blind_s == pytest.approx(sensors.blind_s, abs=4, rel=0.25)
+
+
+def test_it_learns_which_sensors_miss_people_and_which_fire_for_nobody(learned):
+    def mean(figure, **faults):
+        found = learned(sensors=MotionSensors(**faults)).model.occupancy.sensor_summaries()
+        return np.mean([getattr(sensor, figure) for sensor in found.values()])
+
+    assert mean("false_alarms") < 0.6 < 1.5 < mean("false_alarms", false_alarms_per_day=4)
+    assert mean("misses", miss=0.5) > mean("misses")
 
 
 def test_it_finds_the_doorways_the_bedroom_and_the_time_away(learned):
@@ -92,60 +108,39 @@ def test_it_finds_the_doorways_the_bedroom_and_the_time_away(learned):
 def test_the_belief_follows_the_resident_on_days_that_it_has_not_seen(learned, settings):
     case = learned(**settings)
     occupancy = case.model.occupancy
-    past = Past(case.later.history, occupancy.sensors, case.home.zone)
+    past = Past(case.later.history, occupancy.sensors, case.home)
     days = [past.read(occupancy.sensors, *piece) for piece in past.pieces()]
-    awake = np.concatenate(list(occupancy.follow(days, several=False)))[:, 0]
+    awake = np.concatenate(list(occupancy.follow(days)))[:, 0]
     times = 5.0 * (days[0].first + np.arange(len(awake))) + 2.5
     truth = np.column_stack([covers(case.later.truth.awake[n], times) for n in occupancy.rooms])
     assert ((awake > 0.4) == truth).all(axis=1).mean() > 0.88
 
 
-@pytest.mark.parametrize("several", [False, True])
-@pytest.mark.parametrize("settings", [{"sensors": BATTERY}, {"radars": ("kitchen",)}])
-def test_the_online_tracker_agrees_with_the_filter_whenever_no_sensor_is_on(
-    learned, settings, several
-):
+@pytest.mark.parametrize(
+    "settings", [{"sensors": BATTERY}, {"sensors": SLOW}, {"radars": ("kitchen",)}, CAT]
+)
+def test_the_online_tracker_agrees_with_the_filter_whenever_no_sensor_is_on(learned, settings):
     case = learned(**settings)
     occupancy, history = case.model.occupancy, case.later.history
     history = history.between(0, history.times[0] + 86_400)
     first = int(history.times[0] // 5)
-    ticks = Past(history, occupancy.sensors, case.home.zone).read(occupancy.sensors, first, 17_281)
-    expected = next(occupancy.follow([ticks], several=several))
+    ticks = Past(history, occupancy.sensors, case.home).read(occupancy.sensors, first, 17_281)
+    expected = next(occupancy.follow([ticks]))
 
     index = {sensor.entity_id: at for at, sensor in enumerate(occupancy.sensors)}
     tracker, compared = Tracker(occupancy, case.home.zone, float(history.times[0])), 0
-    events = [(time, event) for time, event in history.events() if event.name in index]
+    events = [(time, event) for time, event in history.events() if "light." not in event.name]
     for (time, event), (later, _) in pairwise(events):
-        tracker.notice(time, index[event.name], event.value)
-        tracker.forecast(2, several=several)
+        if event.name in index:
+            tracker.notice(time, index[event.name], event.value)
+        else:
+            tracker.notice_away(time, event.value != "home")
+        tracker.forecast(2)
         tick = int(time // 5) - first
         if later - time > 15 and not tracker.held.any():
             assert_allclose(tracker.chances[:3], expected[tick : tick + 3], atol=0.01)
             compared += 1
     assert compared
-
-
-def signs(moves):
-    company = Company((Sensor("m", "motion", (0,), hold_s=3),))
-    return sum(company.notice(time, room) for time, room in moves)
-
-
-def test_two_rooms_that_keep_taking_turns_are_company_but_a_walk_or_a_doorway_is_not():
-    assert signs((40 * step, step % 2) for step in range(12))
-    assert not signs((10 * step, step % 5) for step in range(50))
-    assert not signs((40 * (step // 2) + step % 2, step % 2) for step in range(50))
-
-
-@pytest.mark.parametrize("sensors", [MotionSensors.wired(), BATTERY])
-def test_the_history_shows_a_family_whose_size_is_not_stated(learned, sensors):
-    for residents in (1, 3):
-        case = (
-            learned(residents=residents, sensors=sensors)
-            if residents > 1
-            else learned(sensors=sensors)
-        )
-        unstated = case.home.model_copy(update={"residents": None})
-        assert bool(case.model.shared_because(unstated)) == (residents > 1)
 
 
 def test_too_little_history_is_refused():

@@ -32,11 +32,16 @@ def learn(
             model = learn_model(events, home, progress=progress)
         write_files({model_path: model_text(model)})
 
-    summary, shared = model.occupancy.summary, model.shared_because(home)
-    holds = {sensor.entity_id: round(sensor.hold_s, 1) for sensor in model.occupancy.sensors}
+    summary, household = model.occupancy.summary, model.occupancy.household
+    sensors = model.occupancy.sensor_summaries()
     if as_json:
-        found = {"events": len(events), **asdict(summary), "hold_s": holds}
-        show_json({"model": str(model_path), **found, "several_occupants": bool(shared)})
+        found = {
+            "events": len(events),
+            "residents": household.residents,
+            "pet": bool(household.pet),
+        }
+        each = {name: asdict(sensor) for name, sensor in sensors.items()}
+        show_json({"model": str(model_path), **found, **asdict(summary), "sensors": each})
         return
     typer.echo(f"Learned from {len(events):,} events in {summary.days:.1f} days.")
     show_table(
@@ -46,7 +51,13 @@ def learn(
             for name, room in summary.rooms.items()
         ],
     )
+    show_table(
+        ["Sensor", "Hold, s", "Blind, s", "Misses, %", "False alarms/day"],
+        [
+            (name, s.hold_s, s.blind_s, 100 * s.misses, s.false_alarms)
+            for name, s in sensors.items()
+        ],
+    )
     typer.echo(f"Nobody is home for about {summary.away_h:.1f} h a day.")
-    if shared:
-        typer.echo(f"Each room will run on its own learned timer, because {shared}.")
+    typer.echo(model.describe(home.dark_cost))
     typer.echo(f"Wrote {model_path}.")

@@ -129,7 +129,8 @@ def as_data(done: Replayed) -> dict[str, Any]:
         "events": len(done.history),
         "commands": done.commands,
         "dark_cost": done.home.dark_cost,
-        "several_occupants": bool(done.model.shared_because(done.home)),
+        "residents": done.model.occupancy.household.residents,
+        "timers_s": done.model.timers_s(done.home.dark_cost),
         "estimated": ["waste_h", "dark_events"],
         "energy_days": PERIOD_DAYS,
         "currency": savings.currency,
@@ -172,7 +173,6 @@ def show(done: Replayed) -> None:
     typer.echo("Waste and dark events are estimates, made in hindsight by the same model.")
     if savings.assumptions:
         typer.echo(f"Assumed, until set in home.toml: {'; '.join(savings.assumptions)}.")
-    if shared := done.model.shared_because(done.home):
-        typer.echo(f"Each room runs on its own learned timer, because {shared}.")
+    typer.echo(done.model.describe(done.home.dark_cost))
     for path in done.files.values():
         typer.echo(f"Wrote {path}.")

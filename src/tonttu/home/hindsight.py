@@ -43,7 +43,7 @@ class Hindsight:
     def __init__(self, history: History, home: Home, model: Model) -> None:
         occupancy = model.occupancy
         self.history, self._home, self._end = history, home, float(history.times[-1])
-        self.past = past = Past(history, occupancy.sensors, home.zone)
+        self.past = past = Past(history, occupancy.sensors, home)
         self.rooms = {n: room for room, n in enumerate(occupancy.rooms) if home.rooms[n].lights}
         self.bright = _bright_spans(history, home, self.rooms)
         self.motion = {
@@ -64,7 +64,7 @@ class Hindsight:
         }
         pieces = list(past.pieces(_MARGIN))
         days = (past.read(occupancy.sensors, *piece) for piece in pieces)
-        looks = occupancy.look_back(days, several=bool(model.shared_because(home)))
+        looks = occupancy.look_back(days)
         for (first, _), chances in zip(pieces, looks, strict=True):
             for name, room in self.rooms.items():
                 awake = chances[_MARGIN:-_MARGIN, 0, room].copy()

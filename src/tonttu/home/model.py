@@ -1,16 +1,17 @@
 """Everything that is learned from a home's history, and the learning of it."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from tonttu.core import InputError
 from tonttu.home.config import Home
 from tonttu.home.history import History
-from tonttu.home.lighting.situations import Experience, Tally
-from tonttu.home.occupancy.company import company_share
+from tonttu.home.lighting.check import RECENT_DAYS, Check, check_rooms
+from tonttu.home.lighting.situations import Experience, Met, Tally
 from tonttu.home.occupancy.model import Occupancy, learn_occupancy
 from tonttu.home.occupancy.past import Past
-from tonttu.home.occupancy.sensors import learn_hold_s, sensed_rooms, sensors_of
+from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of, with_timing
 
 _LEAST_DAYS = 1 / 24
 _OCCUPANCY_WORK = 0.7  # Its share of the time that learning takes.
@@ -18,22 +19,27 @@ _OCCUPANCY_WORK = 0.7  # Its share of the time that learning takes.
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Model:
-    """A home's occupancy, and each room's experience under each of its two views."""
+    """A home's occupancy, and each sensed room's experience and check on itself."""
 
     timezone: str
     occupancy: Occupancy
-    alone: tuple[Experience, ...]
-    several: tuple[Experience, ...]
+    experiences: tuple[Experience, ...]
+    checks: tuple[Check, ...]
 
-    def shared_because(self, home: Home) -> str:
-        """Return why the home is taken to have several occupants, or "" if it is not."""
-        if home.residents and home.residents > 1:
-            return f"{home.residents} people live here"
-        summary = self.occupancy.summary
-        # An owner who says that one person lives here is believed against weaker signs.
-        if not summary.one_path or summary.company_share > (0.04 if home.residents else 0.02):
-            return "the history looks like more than one occupant"
-        return ""
+    def timers_s(self, dark_cost: float) -> dict[str, float]:
+        """Return the rooms that fall back to a timer at this dark cost, with its seconds."""
+        found = (check.better_timer_s(dark_cost) for check in self.checks)
+        return {name: s for name, s in zip(self.occupancy.rooms, found, strict=True) if s}
+
+    def describe(self, dark_cost: float) -> str:
+        """Say in a sentence or two who lives here, and which rooms run on timers."""
+        household = self.occupancy.household
+        who = "one resident" if household.residents == 1 else f"{household.residents} residents"
+        text = f"The model follows {who}{', a pet' if household.pet else ''} and any guest."
+        if timers := self.timers_s(dark_cost):
+            listed = ", ".join(f"{name} ({seconds / 60:g} min)" for name, seconds in timers.items())
+            text += f" On recent days it did no better than a timer, so one runs in: {listed}."
+        return text
 
     def check_fits(self, home: Home) -> None:
         """Raise `InputError` unless `home` has the rooms, sensors and clock that were learned."""
@@ -42,7 +48,7 @@ class Model:
             raise InputError(f"was learned in {self.timezone}, not {home.timezone}; {again}")
         if odd := set(rooms) ^ set(sensed_rooms(home)):
             raise InputError(f"was learned with other rooms ({min(odd)!r} differs); {again}")
-        learned = {replace(sensor, hold_s=0) for sensor in self.occupancy.sensors}
+        learned = {replace(sensor, hold_s=0, blind_s=0) for sensor in self.occupancy.sensors}
         if odd := {sensor.entity_id for sensor in learned ^ set(sensors_of(home, rooms))}:
             raise InputError(f"was learned with other sensors ({min(odd)!r} differs); {again}")
 
@@ -58,28 +64,17 @@ def learn(
             "no room has a 'motion' or 'presence' sensor, so there is nothing to learn"
         )
     sensors = sensors_of(home, names)
-    past = Past(history, sensors, home.zone)
+    past = Past(history, sensors, home)
     if past.days < _LEAST_DAYS:
         raise InputError("has under an hour of the rooms' motion to learn from; a week is best")
-    sensors = tuple(
-        replace(sensor, hold_s=learn_hold_s(spans))
-        for sensor, spans in zip(sensors, past.spans, strict=True)
-    )
+    sensors = tuple(map(with_timing, sensors, past.spans))
     days = [past.read(sensors, *piece) for piece in past.pieces()]
-    occupancy = learn_occupancy(
-        days,
-        sensors,
-        {name: home.rooms[name] for name in names},
-        company_share(sensors, history),
-        lambda share: report(_OCCUPANCY_WORK * share),
-    )
+    occupancy = learn_occupancy(days, sensors, home, lambda done: report(_OCCUPANCY_WORK * done))
 
-    def experience(*, several: bool) -> tuple[Experience, ...]:
-        tally = Tally(len(names), several=several)
-        for index, chances in enumerate(occupancy.follow(days, several=several)):
-            tally.add(chances, days[index].held)
-            done = (several + (index + 1) / len(days)) / 2
-            report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done)
-        return tally.experiences()
-
-    return Model(home.timezone, occupancy, experience(several=False), experience(several=True))
+    tally, recent = Tally(len(names)), deque[Met](maxlen=RECENT_DAYS)
+    for done, (day, chances) in enumerate(zip(days, occupancy.follow(days), strict=True), 1):
+        recent.append(tally.add(chances, day.held))
+        report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done / len(days))
+    experiences, hindsight = tally.experiences(), list(occupancy.look_back(days[-RECENT_DAYS:]))
+    checks = check_rooms(experiences, recent, hindsight, pet=bool(occupancy.household.pet))
+    return Model(home.timezone, occupancy, experiences, checks)

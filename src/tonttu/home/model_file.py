@@ -10,9 +10,11 @@ from scipy.sparse import csr_array
 
 from tonttu.core import InputError, Limit, Place, TonttuError, read_text
 from tonttu.home.config import ROOMS
+from tonttu.home.lighting.check import DARK_COSTS, TIMERS_S, Check
 from tonttu.home.lighting.situations import SITUATIONS, Experience
 from tonttu.home.model import Model
-from tonttu.home.occupancy.chain import Chain, count_states
+from tonttu.home.occupancy.chain import Chain, count_states, with_staying
+from tonttu.home.occupancy.household import MOST_RESIDENTS, Household
 from tonttu.home.occupancy.model import Occupancy, Summary
 from tonttu.home.occupancy.sensors import LONGEST_HOLD_S, Sensor
 
@@ -29,24 +31,20 @@ class _Part(BaseModel):
 
 
 class _Chain(_Part):
-    sensors: list[_Index]
     # (from, to, chances): one chance for the whole day, or one for each hour. Staying is the rest.
     moves: list[tuple[_Index, _Index, list[_Chance]]]
     fires: list[list[Annotated[float, Field(gt=0, lt=1)]]]
-    awake: list[list[_Chance]]
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
         edges = np.argwhere(chain.transitions.any(axis=0) & ~np.eye(len(chain.fires), dtype=bool))
         hourly = chain.transitions[:, edges[:, 0], edges[:, 1]].T.tolist()
         return cls(
-            sensors=list(chain.sensors),
             moves=[
                 (source, target, chances if len(set(chances)) > 1 else chances[:1])
                 for (source, target), chances in zip(edges.tolist(), hourly, strict=True)
             ],
             fires=chain.fires.tolist(),
-            awake=chain.awake.tolist(),
         )
 
     def build(self, rooms: int, sensors: int) -> Chain:
@@ -54,14 +52,7 @@ class _Chain(_Part):
         moves = np.zeros((24, states, states))
         for source, target, chances in self.moves:
             moves[:, source, target] = chances
-        chain = Chain.of_moves(
-            tuple(np.arange(sensors)[self.sensors].tolist()),
-            moves,
-            np.reshape(self.fires, (states, len(self.sensors))),
-            np.reshape(self.awake, (rooms, states)),
-        )
-        chain.hmm()  # It checks the probabilities.
-        return chain
+        return Chain(with_staying(moves), np.reshape(self.fires, (states, sensors)))
 
 
 class _Experience(_Part):
@@ -86,9 +77,16 @@ class _Experience(_Part):
 
 class _Room(_Part):
     name: str
-    chain: _Chain
-    alone: _Experience
-    several: _Experience
+    awake: list[_Chance]
+    experience: _Experience
+    policies: list[tuple[_Total, _Total]]
+    timers: list[list[tuple[_Total, _Total]]]
+
+    def check(self) -> Check:
+        return Check(
+            np.reshape(self.policies, (len(DARK_COSTS), 2)),
+            np.reshape(self.timers, (len(DARK_COSTS), len(TIMERS_S), 2)),
+        )
 
 
 class _File(_Part):
@@ -96,7 +94,10 @@ class _File(_Part):
     version: int = VERSION
     timezone: str
     sensors: list[Sensor]
-    whole: _Chain
+    false_alarms: list[Annotated[float, Field(gt=0, lt=1)]]
+    residents: Annotated[int, Field(ge=1, le=MOST_RESIDENTS)]
+    person: _Chain
+    pet: _Chain | None
     rooms: Annotated[list[_Room], Field(min_length=1, max_length=ROOMS.most)]
     summary: Summary
 
@@ -104,35 +105,46 @@ class _File(_Part):
         rooms, sensors = self.rooms, len(self.sensors)
         for sensor in self.sensors:
             placed = sensor.rooms and set(sensor.rooms) <= set(range(len(rooms)))
-            if not (placed and 0 <= sensor.hold_s <= LONGEST_HOLD_S):
+            timed = all(0 <= s <= LONGEST_HOLD_S for s in (sensor.hold_s, sensor.blind_s))
+            if not (placed and timed):
                 raise ValueError(f"sensor {sensor.entity_id!r} has a wrong room or hold time")
-        occupancy = Occupancy(
-            tuple(room.name for room in rooms),
-            tuple(self.sensors),
-            self.whole.build(len(rooms), sensors),
-            tuple(room.chain.build(1, sensors) for room in rooms),
-            self.summary,
+        household = Household(
+            self.residents,
+            self.person.build(len(rooms), sensors),
+            self.pet.build(len(rooms), sensors) if self.pet else None,
+            np.array(self.false_alarms),
+            np.reshape([room.awake for room in rooms], (len(rooms), count_states(len(rooms)))),
         )
-        alone, several = zip(*((r.alone.build(), r.several.build()) for r in rooms), strict=True)
-        return Model(self.timezone, occupancy, alone, several)
+        household.crowd()  # It checks the probabilities.
+        names = tuple(room.name for room in rooms)
+        return Model(
+            self.timezone,
+            Occupancy(names, tuple(self.sensors), household, self.summary),
+            tuple(room.experience.build() for room in rooms),
+            tuple(room.check() for room in rooms),
+        )
 
 
 def model_text(model: Model) -> str:
     """Return the file's text. Reading it gives the same model, to the last digit."""
-    occupancy = model.occupancy
-    parts = zip(occupancy.rooms, occupancy.each, model.alone, model.several, strict=True)
+    occupancy, household = model.occupancy, model.occupancy.household
+    parts = zip(occupancy.rooms, household.awake, model.experiences, model.checks, strict=True)
     return _File(
         timezone=model.timezone,
         sensors=list(occupancy.sensors),
-        whole=_Chain.of(occupancy.whole),
+        false_alarms=household.false_alarms.tolist(),
+        residents=household.residents,
+        person=_Chain.of(household.person),
+        pet=_Chain.of(household.pet) if household.pet else None,
         rooms=[
             _Room(
                 name=name,
-                chain=_Chain.of(chain),
-                alone=_Experience.of(alone),
-                several=_Experience.of(several),
+                awake=awake.tolist(),
+                experience=_Experience.of(experience),
+                policies=check.policies.tolist(),
+                timers=check.timers.tolist(),
             )
-            for name, chain, alone, several in parts
+            for name, awake, experience, check in parts
         ],
         summary=occupancy.summary,
     ).model_dump_json()

@@ -22,7 +22,7 @@ _PARTS = 50
 
 def split(history: History, home: Home) -> tuple[History, History]:
     """Return a part to learn from, half of the recorded time but 30 days at most, and the rest."""
-    past = Past(history, sensors_of(home, sensed_rooms(home)), home.zone)
+    past = Past(history, sensors_of(home, sensed_rooms(home)), home)
     if not past.days:
         return history, history
     recorded_s = np.repeat(np.r_[0, np.diff(past.stretches).cumsum()], 2)[1:-1]

@@ -50,6 +50,7 @@ class Draft(NamedTuple):
 
     rooms: dict[str, DraftRoom]
     unplaced: list[Listing]
+    people: list[str]
 
 
 def draft_rooms(history: History) -> Draft:
@@ -74,7 +75,8 @@ def draft_rooms(history: History) -> Draft:
             note = "a placeholder: the history has no light for this room"
             room.listings.append(Listing("lights", PLACEHOLDER_LIGHT + name, note))
         rooms[name] = room
-    return Draft(dict(sorted(rooms.items())), sorted(grouping.unplaced))
+    people = [name for name in history.entity_ids if name.startswith("person.")]
+    return Draft(dict(sorted(rooms.items())), sorted(grouping.unplaced), sorted(people))
 
 
 class _Grouping:

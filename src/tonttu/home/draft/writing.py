@@ -7,6 +7,7 @@ from tonttu.home.draft.grouping import Draft, Listing
 
 _SETTINGS = """\
 # residents = 2         # How many people live here.
+# pets = 1              # Animals that set off the motion sensors.
 # latitude = 60.17      # With both of these, lights stay off in daylight.
 # longitude = 24.94
 # dark_cost = 0.25      # Hours of wasted light that being left in the dark once is worth.
@@ -24,6 +25,7 @@ def draft_text(draft: Draft, timezone: str, timezone_note: str = "") -> str:
         "# Drafted by `tonttu init`. The rooms are guesses from names and timing: check them.",
         "",
         f"timezone = {_quoted(timezone)}{_comment(timezone_note)}",
+        *_assignment("people", [Listing("people", name) for name in draft.people]),
         _SETTINGS,
     ]
     for name, room in draft.rooms.items():

@@ -7,16 +7,16 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from tonttu.agent import Context, Decider, Event
+from tonttu.agent import Cause, Context, Decider, Event
 from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON
 from tonttu.home.lighting.daylight import daylight_sensor
-from tonttu.home.lighting.policy import WAKING_H, solve_policy
+from tonttu.home.lighting.policy import Manners, overrule, solve_policy
 from tonttu.home.lighting.reasons import explain
 from tonttu.home.lighting.situations import Floats, Ints, situation
 from tonttu.home.model import Model
-from tonttu.home.occupancy.company import Company
-from tonttu.home.occupancy.sensors import TICK_S
+from tonttu.home.occupancy.household import ASLEEP, AWAKE
+from tonttu.home.occupancy.sensors import TICK_S, is_away
 from tonttu.home.occupancy.tracker import MOST_AHEAD, Tracker
 
 _LEAST_AHEAD = 4  # Ticks.
@@ -24,52 +24,61 @@ _HELD_AHEAD = 24  # A sensor that stays on is news too, so the belief is looked 
 
 
 class RoomBelief(NamedTuple):
-    """The chances that somebody is awake in a room, and that somebody is asleep in it."""
+    """What is believed of one room."""
 
-    awake: float
-    asleep: float
+    awake: float  # The chance that somebody is awake in it.
+    asleep: float  # The chance that somebody is asleep in it.
+    people: float  # The mean number of people in it.
 
 
 class Lighting(Decider):
     """Wants each room's lights on or off, whichever has the lower expected cost.
 
-    Two things overrule that. A room in which somebody probably sleeps is not switched on, unless
-    the chance that they are up, at the dark cost, outweighs waking them. Any other room is lit
-    while its own sensor is on.
+    `Manners` overrule that. A room whose check on itself failed runs on a timer instead.
     """
 
     def __init__(self, home: Home, model: Model, dark_cost: float) -> None:
         occupancy = model.occupancy
+        self._home, self._occupancy, self._rooms = home, occupancy, occupancy.rooms
         self._sensors = {sensor.entity_id: index for index, sensor in enumerate(occupancy.sensors)}
-        self._daylight = {daylight_sensor(name): room for room, name in enumerate(occupancy.rooms)}
-        self.inputs = {*self._sensors, *self._daylight}
-        self._home, self._model, self._dark_cost = home, model, dark_cost
-        self._rooms = occupancy.rooms
+        self._daylight = {daylight_sensor(name): room for room, name in enumerate(self._rooms)}
         self._lights = [home.rooms[name].lights for name in self._rooms]
-        self._room_of = [sensor.rooms[0] for sensor in occupancy.sensors]
-        self._shared = model.shared_because(home)
-        self._company = Company(occupancy.sensors)
-        self._policies: dict[bool, tuple[NDArray[np.bool_], Floats]] = {}
+        self._room_of = {light: room for room, own in enumerate(self._lights) for light in own}
+        self.inputs = {*self._sensors, *self._daylight, *self._room_of, *home.people}
+        policies = [solve_policy(experience, dark_cost) for experience in model.experiences]
+        self._choices, self._costs_h = (np.array(part) for part in zip(*policies, strict=True))
+        self._manners = Manners.at(dark_cost, pet=bool(occupancy.household.pet))
+        self._timers_s = model.timers_s(dark_cost)
+        self._timers = np.array(
+            [self._timers_s.get(name, 0) // TICK_S for name in self._rooms], int
+        )
         self._lit = np.zeros(len(self._rooms), bool)
         self._situations = np.zeros(len(self._rooms), np.int64)
         self._changes = np.zeros(len(self._rooms), np.int64)
-        self._several: bool | None = None
         self._last_event, self._tick, self._ahead = 0.0, 0, 0
 
     def start(self, context: Context) -> None:
-        self._tracker = Tracker(self._model.occupancy, self._home.zone, float(context.now))
+        self._tracker = Tracker(self._occupancy, self._home.zone, float(context.now))
         self._last_event = context.now
 
     def on_event(self, context: Context, event: Event) -> None:
-        now, sensor = float(context.now), self._sensors.get(event.name)
-        if sensor is None:
-            if event.value == OFF:  # Its wish counts again, so the reason is brought up to date.
+        now, (name, value, cause) = float(context.now), event
+        if name in self._sensors:
+            self._tracker.notice(now, self._sensors[name], value)
+        elif name in self._room_of:
+            # In shadow, a press answers some other lighting, and would not have been made.
+            if cause is not Cause.PERSON or value != ON or context.in_shadow(name):
+                return
+            self._tracker.notice_press(now, self._room_of[name])
+        elif name in self._daylight:
+            if value == OFF:  # Its wish counts again, so the reason is brought up to date.
                 self.on_timer(context, None)
-                self._want(context, self._daylight[event.name], "The daylight has gone. ")
+                self._want(context, self._daylight[name], "The daylight has gone. ")
             return
+        else:
+            away = sum(is_away(context.readings.get(person)) for person in self._home.people)
+            self._tracker.notice_away(now, away)
         self._last_event = now
-        if self._tracker.notice(now, sensor, event.value):
-            self._company.notice(now, self._room_of[sensor])
         self._decide(context, now)
 
     def on_timer(self, context: Context, key: Hashable) -> None:
@@ -85,19 +94,15 @@ class Lighting(Decider):
 
     def _decide(self, context: Context, now: float) -> None:
         tracker, tick = self._tracker, int(now // TICK_S)
-        several = bool(self._shared) or now < self._company.until
-        if several != self._several:
-            self._several = several
-            self._choices, self._costs_h = self._policies.get(several) or self._solve(several)
         # The longer it has been quiet, the further ahead it pays to look.
         ahead = min(_LEAST_AHEAD + 2 * int((now - self._last_event) // TICK_S), MOST_AHEAD)
         if ahead > _HELD_AHEAD and tracker.held.any():
             ahead = _HELD_AHEAD
-        tracker.forecast(ahead, several=several)
+        tracker.forecast(ahead)
         self._tick, self._ahead = tick, ahead
         changed, wait = _switch(
-            tracker.chances, tracker.last_on, tracker.held, self._choices, self._lit,
-            self._situations, self._changes, tick, ahead, several, self._dark_cost / WAKING_H,
+            tracker.chances, tracker.last_on, tracker.held, self._choices, self._timers, self._lit,
+            self._situations, self._changes, tick, ahead, *self._manners,
         )  # fmt: skip
         for index in range(changed):
             self._want(context, self._changes.item(index))
@@ -105,21 +110,14 @@ class Lighting(Decider):
 
     def _want(self, context: Context, room: int, opening: str = "") -> None:
         lit = self._lit.item(room)
-        awake, asleep = self._tracker.chances[0].tolist()
         off_h, on_h = self._costs_h[room, self._situations.item(room), int(not lit)].tolist()
         quiet_s = TICK_S * (context.now // TICK_S - self._tracker.last_on.item(room))
-        sharing = self._shared or ("there seems to be company" if self._several else "")
         reason = explain(
-            self._rooms, room, lit, awake, asleep, quiet_s, {OFF: off_h, ON: on_h}, sharing, opening
-        )
+            self._rooms, room, lit, self._tracker.chances[0].tolist(), quiet_s,
+            {OFF: off_h, ON: on_h}, self._timers_s.get(self._rooms[room]), opening,
+        )  # fmt: skip
         for light in self._lights[room]:
             context.want(light, ON if lit else OFF, reason)
-
-    def _solve(self, several: bool) -> tuple[NDArray[np.bool_], Floats]:
-        rooms = self._model.several if several else self._model.alone
-        lit, costs_h = zip(*(solve_policy(room, self._dark_cost) for room in rooms), strict=True)
-        self._policies[several] = policies = np.array(lit), np.array(costs_h)
-        return policies
 
 
 @njit(cache=True)
@@ -128,13 +126,15 @@ def _switch(
     last_on: Ints,
     held: NDArray[np.bool_],
     choices: NDArray[np.bool_],
+    timers: Ints,
     lit: NDArray[np.bool_],
     situations: Ints,
     changes: Ints,
     tick: int,
     ahead: int,
-    several: bool,
     sleeper_odds: float,
+    least_ticks: float,
+    least_awake: float,
 ) -> tuple[int, int]:
     """Update `lit` and list the `changes`. Return their number, and the ticks to the next one."""
     changed, latest, any_held = 0, -(2**62), False
@@ -143,14 +143,17 @@ def _switch(
     for step in range(ahead + 1):
         for room in range(len(lit)):
             quiet_here = 0 if held[room] else tick + step - last_on[room]
-            quiet = quiet_here if several else 0 if any_held else tick + step - latest
-            awake, asleep = chances[step, 0, room], chances[step, 1, room]
+            quiet = 0 if any_held else tick + step - latest
+            awake, asleep = chances[step, AWAKE, room], chances[step, ASLEEP, room]
             where = situation(awake, asleep, quiet_here, quiet)
             if step == 0:
                 situations[room] = where
-            wanted = choices[room, where, int(lit[room])]
-            sleeper = asleep > max(0.5, sleeper_odds * awake)
-            wanted = (wanted and lit[room]) if sleeper else (wanted or quiet_here == 0)
+            wanted = (
+                quiet_here <= timers[room] if timers[room] else choices[room, where, int(lit[room])]
+            )
+            wanted = overrule(
+                wanted, lit[room], awake, asleep, quiet_here, sleeper_odds, least_ticks, least_awake
+            )
             if wanted != lit[room]:
                 if step:
                     return changed, step

@@ -7,6 +7,7 @@ somebody in the dark costs the dark cost, and as much again for every ten minute
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, kron
 
@@ -15,10 +16,46 @@ from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.home.score import REPEAT_S
 from tonttu.mdp import MDP, solve
 
-_TICK_H = TICK_S / 3600
+TICK_H = TICK_S / 3600
 _DISCOUNT = 0.998  # It looks some 40 minutes ahead, further than any one switching matters.
-_SWITCH_H = 12 / 3600  # Switching on is a small nuisance, which keeps a light from flickering.
+SWITCH_H = 12 / 3600  # Switching on is a small nuisance, which keeps a light from flickering.
 WAKING_H = 0.25  # Switching on over a sleeper.
+
+_DOUBT_S = 27  # Times the dark cost squared: 2 s at 0.25, 4 minutes at 3 and 45 at 10.
+_MOST_DOUBT_S = 4 * 3600
+_ONLY_THE_PET = 0.03  # Below this chance of a person, motion in a home with a pet lights nothing.
+
+
+class Manners(NamedTuple):
+    """What overrules a policy."""
+
+    sleeper_odds: float  # A sleeper's room stays off while sleep is this many times likelier.
+    least_ticks: float  # A light outlasts its room's motion by this, however sure the model is.
+    least_awake: float  # Motion lights a room from this chance of a person.
+
+    @classmethod
+    def at(cls, dark_cost: float, *, pet: bool) -> "Manners":
+        """Return them for a dark cost. The dearer the dark, the less the model is trusted."""
+        doubt_s = min(_DOUBT_S * dark_cost**2, _MOST_DOUBT_S)
+        return cls(dark_cost / WAKING_H, doubt_s / TICK_S, _ONLY_THE_PET if pet else 0.0)
+
+
+@njit(cache=True, inline="always")
+def overrule(
+    wanted: bool,
+    lit: bool,
+    awake: float,
+    asleep: float,
+    quiet: int,
+    sleeper_odds: float,
+    least_ticks: float,
+    least_awake: float,
+) -> bool:
+    """Tell whether to have a light on, given what a policy or a timer wants and the `Manners`."""
+    wanted = wanted or (lit and quiet < least_ticks - 1)
+    if asleep > max(0.5, sleeper_odds * awake):
+        return wanted and lit
+    return wanted or (quiet == 0 and awake >= least_awake)
 
 
 class Policy(NamedTuple):
@@ -32,11 +69,11 @@ def solve_policy(experience: Experience, dark_cost: float) -> Policy:
     """Return the policy of least expected cost."""
     follows, means = experience.transitions_and_means()
     awake, asleep, stays, arrived = means.T
-    waste = _TICK_H * (1 - awake + asleep)  # Light on a sleeper counts twice.
+    waste = TICK_H * (1 - awake + asleep)  # Light on a sleeper counts twice.
     dark = dark_cost * awake * TICK_S / REPEAT_S
     costs = np.empty((SITUATIONS, 2, 2))  # By situation, lit before, and lit after.
     costs[:, 0, 0] = dark + dark_cost * arrived
-    costs[:, 0, 1] = waste + _SWITCH_H + WAKING_H * asleep
+    costs[:, 0, 1] = waste + SWITCH_H + WAKING_H * asleep
     costs[:, 1, 0] = dark + dark_cost * stays
     costs[:, 1, 1] = waste
     # A state is (situation, lit), and the action is the next value of lit.

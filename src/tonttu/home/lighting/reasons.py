@@ -10,27 +10,29 @@ def explain(
     rooms: tuple[str, ...],
     room: int,
     lit: bool,
-    awake: list[float],
-    asleep: list[float],
+    chances: list[list[float]],
     quiet_s: float,
     costs_h: dict[str, float],
-    sharing: str,
+    timer_s: float | None,
     opening: str,
 ) -> Reason:
-    """Say why `room` is to be lit or not. `sharing` is why it runs on its own timer, if it does."""
+    """Say why `room` is to be lit or not. `timer_s` is the timer that it runs on, if any."""
+    awake, asleep, people = chances
     name, chance = rooms[room], f"{awake[room]:.0%} that somebody is awake there"
     if asleep[room] > 0.5:
         why = f"Somebody is probably asleep in {name} ({asleep[room]:.0%}), and it is {chance}"
     elif quiet_s == 0:
-        why = f"A sensor in {name} sees somebody; it is {chance}"
+        why = f"A sensor in {name} sees movement; it is {chance}"
     else:
         why = f"No motion in {name}{_for(quiet_s)}{', but' if lit else ';'} it is {chance}"
-        if not sharing:
-            why += _likeliest(rooms, room, awake, asleep)
-    timer = f" The room is on its own timer, because {sharing}." if sharing else ""
+        why += _likeliest(rooms, room, awake, asleep, sum(people))
+    timer = ""
+    if timer_s:
+        timer = f" A timer keeps it lit{_for(timer_s)}, as the model did no better on recent days."
     costs = f"on {60 * costs_h[ON]:.1f}, off {60 * costs_h[OFF]:.1f}"
     text = f"{opening}{why}.{timer} Expected cost in minutes of wasted light: {costs}."
-    return Reason(text, {"awake": awake[room], "asleep": asleep[room]}, costs_h)
+    belief = {"awake": awake[room], "asleep": asleep[room]}
+    return Reason(text, belief, costs_h)
 
 
 def _for(seconds: float) -> str:
@@ -41,12 +43,16 @@ def _for(seconds: float) -> str:
     return f" for {seconds / 3600:.0f} h" if seconds < _NEVER_S else ""
 
 
-def _likeliest(rooms: tuple[str, ...], room: int, awake: list[float], asleep: list[float]) -> str:
+def _likeliest(
+    rooms: tuple[str, ...], room: int, awake: list[float], asleep: list[float], people: float
+) -> str:
     most_awake, most_asleep = max(awake), max(asleep)
-    out = 1 - sum(awake) - sum(asleep)
-    if out > max(most_awake, most_asleep):
-        return f", and {out:.0%} that they are out or dozing"
+    if 1 - people > max(most_awake, most_asleep):
+        return f", and {1 - people:.0%} that nobody is home"
+    count = f" (about {people:.0f} people are home)" if people > 1.5 else ""
     if most_asleep > most_awake:
-        return f", and {most_asleep:.0%} that they are asleep in {rooms[asleep.index(most_asleep)]}"
-    where = awake.index(most_awake)
-    return "" if where == room else f", and {most_awake:.0%} that they are in {rooms[where]}"
+        where = rooms[asleep.index(most_asleep)]
+        return f", and {most_asleep:.0%} that somebody is asleep in {where}{count}"
+    if awake[room] == most_awake:
+        return count
+    return f", and {most_awake:.0%} that somebody is in {rooms[awake.index(most_awake)]}{count}"

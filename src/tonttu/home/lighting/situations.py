@@ -5,6 +5,7 @@ there, and how long it has been quiet, each rounded to a few levels.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -43,6 +44,16 @@ def situation(awake: float, asleep: float, quiet_here: int, quiet: int) -> int:
     return int((((asleep > 0.5) * _BELIEFS + belief) * _QUIETS + level) * 2 + (level_here > level))
 
 
+@njit(cache=True, inline="always")
+def lasting(awake: Floats, tick: int) -> tuple[float, float]:
+    """Return the chances that somebody stays for `GRACE_S` from now, and came that long ago."""
+    stays = came = awake[tick]
+    for step in range(1, _GRACE):
+        stays = min(stays, awake[min(tick + step, len(awake) - 1)])
+        came = min(came, awake[max(tick - step, 0)])
+    return stays, max(0.0, came - awake[max(tick - _GRACE, 0)])
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Experience:
     """What a room's history showed of each situation. It does not depend on the dark cost."""
@@ -61,18 +72,27 @@ class Experience:
         return csr_array(counts / ticks), (self.totals + _PRIOR_TICKS * assumed) / ticks
 
 
+class Met(NamedTuple):
+    """What a piece of history was like at the time."""
+
+    chances: Floats
+    situations: NDArray[np.int32]  # (ticks, rooms)
+    quiet: NDArray[np.int32]  # (ticks, rooms): ticks since one of the room's sensors was on
+
+
 class Tally:
     """Gathers the `Experience` of every room, a piece of history at a time."""
 
-    def __init__(self, rooms: int, *, several: bool) -> None:
-        self._several = several
+    def __init__(self, rooms: int) -> None:
         self._quiet = np.full(rooms, 10**6)
         self._follows = np.zeros((rooms, SITUATIONS, SITUATIONS), np.int32)
         self._totals = np.zeros((rooms, SITUATIONS, 4))
 
-    def add(self, chances: Floats, held: NDArray[np.bool_]) -> None:
-        """Count ticks. `chances` is (ticks, 2, rooms), awake and asleep; `held` (ticks, rooms)."""
-        _count(chances, held, self._several, self._quiet, self._follows, self._totals)
+    def add(self, chances: Floats, held: NDArray[np.bool_]) -> Met:
+        """Count ticks. `chances` is (ticks, 3, rooms), and `held` (ticks, rooms)."""
+        met = Met(chances, *np.empty((2, *held.shape), np.int32))
+        _count(*met, held, self._quiet, self._follows, self._totals)
+        return met
 
     def experiences(self) -> tuple[Experience, ...]:
         """Return each room's counts so far."""
@@ -83,8 +103,9 @@ class Tally:
 @njit(cache=True)
 def _count(
     chances: Floats,
+    situations: NDArray[np.int32],
+    quiets: NDArray[np.int32],
     held: NDArray[np.bool_],
-    several: bool,
     quiet: Ints,
     follows: NDArray[np.int32],
     totals: Floats,
@@ -98,16 +119,13 @@ def _count(
             least = min(least, quiet[room])
         for room in range(rooms):
             awake, asleep = chances[tick, 0, room], chances[tick, 1, room]
-            now = situation(awake, asleep, quiet[room], quiet[room] if several else least)
+            now = situation(awake, asleep, quiet[room], least)
+            situations[tick, room], quiets[tick, room] = now, quiet[room]
             if before[room] >= 0:
                 follows[room, before[room], now] += 1
             before[room] = now
             if tick + 1 < ticks:
-                stays = came = awake
-                for step in range(1, _GRACE):
-                    stays = min(stays, chances[min(tick + step, ticks - 1), 0, room])
-                    came = min(came, chances[max(tick - step, 0), 0, room])
-                arrived = max(0.0, came - chances[max(tick - _GRACE, 0), 0, room])
+                stays, arrived = lasting(chances[:, 0, room], tick)
                 totals[room, now, _AWAKE] += awake
                 totals[room, now, _ASLEEP] += asleep
                 totals[room, now, _STAYS] += stays

@@ -1,4 +1,4 @@
-"""Learning a chain from readings with no labels, by stepwise EM under its prior."""
+"""Learning a household from readings with no labels, by stepwise EM under its priors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,89 +6,169 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.home.config import Home
 from tonttu.home.occupancy import chain as states
-from tonttu.home.occupancy.chain import Chain, Floats, Hints
+from tonttu.home.occupancy.chain import Chain, Floats, Hints, Prior
+from tonttu.home.occupancy.hints import shows_a_pet
+from tonttu.home.occupancy.household import GUEST, MOST_RESIDENTS, PEOPLE, PET, Household
 from tonttu.home.occupancy.sensors import TICK_S, Sensor, Ticks
 
 _DAYS_A_STEP = 10
-_LEAST_STEPS = 8
+_LEAST_STEPS, _MOST_STEPS = 7, 15  # Unless the history takes more.
+_FIRST_RECOUNT = 5  # Until the sensors are learned, what they glimpse next door looks like company.
 # What each prior weighs as much as.
 _PRIOR_TICKS = 20  # Of a state, for a sensor's firing in it.
 _PRIOR_ENDS = 5  # Of a state, for how long it lasts and what follows it.
 _PRIOR_MOVES = 2  # Near an hour, for that hour's being like any other.
+_PRIOR_ALARMS = 0.3
+_MOST_ALARMS = 50  # Times the usual rate.
 _HOURS_APART = (np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12
 _NEAR_HOURS = np.exp(-0.5 * (_HOURS_APART / 1.2) ** 2)
+# Each is a share of a day's active minutes with one more person awake in a room of their own.
+_LIVES_HERE = 0.06  # On most days. Sensors that see into the next room give up to half of this.
+_LIVES_HERE_UNSAID = 0.08  # Where the owner has stated a smaller household.
+_ALONE = 0.03  # On most days, though the owner has stated a larger one.
+_PARTY = 0.3
+_A_MINUTE = 60 // TICK_S
 
 
 class Fit(NamedTuple):
-    """A learned chain, and what it found on the way."""
+    """A learned household, and what was found on the way."""
 
-    chain: Chain
+    household: Household
     adjoins: Floats  # (rooms, rooms): the column's share of the moves in and out of the row
-    counts: Floats  # (states, states): expected steps from the row to the column
-    log_likelihood: float  # Of the last step's days, which are the same for every chain.
+    counts: Floats  # (states, states): residents' expected steps from the row to the column
+    ticks: float  # The time that `counts` covers.
+    empty: float  # The share of it with nobody in.
 
 
-def fit_chain(
+class _Counts(NamedTuple):
+    """What some days are expected to have held."""
+
+    moved: Floats  # (actions, states, states)
+    read: Floats  # (2, states, sensors, 2): by people and by the pet
+    alarms: Floats  # (2, sensors): false ones, and ticks
+    empty: Floats  # (2,): minutes with nobody in, and all
+
+
+def fit_household(
     days: Sequence[Ticks],
     sensors: tuple[Sensor, ...],
-    rooms: list[int],
+    home: Home,
     hints: Hints,
     progress: Callable[[float], None],
 ) -> Fit:
-    """Learn the chain over `rooms`. `progress` gets the share done.
+    """Learn who lives in a home and how they move. `progress` gets the share done.
 
     Each step reads ten days spread over the history, and every day is read at least once, so the
     time is linear in the history (stepwise EM; Cappé and Moulines, 2009).
     """
-    columns = [index for index, sensor in enumerate(sensors) if set(sensor.rooms) & set(rooms)]
-    prior = states.prior_transitions(hints)
-    own = [sensors[index] for index in columns]
-    prior_fires = states.prior_fires(own, rooms, hints.exits)
-    most_fires = states.most_fires(own, rooms, hints.exits)
-    awake = states.awake_chances(np.zeros((len(rooms),) * 2), hints.exits)
-    chain = Chain(tuple(columns), prior, prior_fires, awake)
+    rooms = len(hints.exits)
+    person, pet = states.person_prior(sensors, hints), states.pet_prior(sensors, rooms)
+    usual_alarms = np.array([states.FALSE_ALARM[sensor.kind] for sensor in sensors])
+    awake = states.awake_chances(np.zeros((rooms, rooms)), hints.exits)
+    residents = min(max(home.residents or 1, len(home.people)), MOST_RESIDENTS)
+    # Unless every resident is tracked, what stirs in an empty home may be a child.
+    all_tracked = home.residents and home.residents <= len(home.people)
+    has_pet = home.pets or (
+        home.pets is None and all_tracked and shows_a_pet(days, len(home.people))
+    )
+    household = Household(
+        residents, person.chain, pet.chain if has_pet else None, usual_alarms, awake
+    )
 
     batches = -(-len(days) // _DAYS_A_STEP)
-    steps = max(_LEAST_STEPS, batches)
-    moved, read = np.zeros_like(prior), np.zeros((*prior_fires.shape, 2))
-    for step in range(steps):
-        # Counts from the first, poor chains fade quickly; later ones add up.
-        kept = (1 - 1 / batches) * step / (step + 2)
-        moved, read, hmm = kept * moved, kept * read, chain.hmm()
-        log_likelihood = 0.0
-        for day in days[step % batches :: batches]:
-            found = hmm.expected_counts(day.readings.take(columns, axis=1), actions=day.hours)
-            log_likelihood += found.log_likelihood
-            moved += found.transitions
-            read += np.stack(found.emissions, axis=1)
-        fires = (read[..., 1] + _PRIOR_TICKS * prior_fires) / (read.sum(axis=-1) + _PRIOR_TICKS)
-        fires = fires.clip(prior_fires.min(axis=0) / 10, most_fires)
-        chain = Chain(chain.sensors, _transitions(moved, prior, hints), fires, awake)
-        progress((step + 1) / steps)
+    step, settled = 0, _LEAST_STEPS
+    kept: list[_Counts] = []
+    while step < max(settled, batches):
+        found, apart = _expect(household, days[step % batches :: batches])
+        # A day with far more company than usual is a party, and teaches no routine.
+        usual = np.median(apart, axis=0)
+        routine = apart[:, household.residents] <= max(_PARTY, 3 * usual[household.residents])
+        # Counts from the first, poor models fade quickly; later ones add up.
+        fade = (1 - 1 / batches) * step / (step + 2)
+        parts = [_Counts(*(fade * part for part in earlier)) for earlier in kept]
+        parts += [day for day, ordinary in zip(found, routine, strict=True) if ordinary]
+        kept = [total := _Counts(*(np.sum(part, axis=0) for part in zip(*parts, strict=True)))]
+        alarms = (total.alarms[0] + _PRIOR_ALARMS) / (
+            total.alarms[1] + _PRIOR_ALARMS / usual_alarms
+        )
+        household = replace(
+            household,
+            person=_maximise(total.moved[:GUEST], total.read[0], person),
+            pet=_maximise(total.moved[PET:], total.read[1], pet) if has_pet else None,
+            false_alarms=np.minimum(alarms, _MOST_ALARMS * usual_alarms),
+        )
+        step += 1
+        if _FIRST_RECOUNT <= step <= settled:
+            residents = _recount(household.residents, usual, home)
+            if residents != household.residents:
+                household = replace(household, residents=residents)
+                settled = min(max(settled, step + 2), _MOST_STEPS)
+        progress(step / max(settled, batches))
 
-    counts = moved.sum(axis=0)
-    in_room = states.in_mode(len(rooms), *range(states.MODES))
-    moves = in_room @ (counts + counts.T) @ in_room.T * (1 - np.eye(len(rooms)))
+    counts = total.moved[:GUEST].sum(axis=0)
+    in_room = states.in_mode(rooms, *range(states.MODES))
+    moves = in_room @ (counts + counts.T) @ in_room.T * (1 - np.eye(rooms))
     adjoins = moves / (moves.sum(axis=1, keepdims=True) + 1)
-    chain = replace(chain, awake=states.awake_chances(adjoins, hints.exits))
-    return Fit(chain, adjoins, counts, log_likelihood)
+    household = replace(household, awake=states.awake_chances(adjoins, hints.exits))
+    empty, minutes = total.empty.tolist()
+    return Fit(household, adjoins, counts, minutes * _A_MINUTE, empty / minutes)
 
 
-def _transitions(moved: Floats, prior: Floats, hints: Hints) -> Floats:
+def _recount(residents: int, apart: Floats, home: Home) -> int:
+    """Return the number of residents, given how often each member is up in a room of their own."""
+    if apart[residents] > (_LIVES_HERE_UNSAID if home.residents else _LIVES_HERE):
+        return min(residents + 1, MOST_RESIDENTS)
+    return 1 if apart[1] < _ALONE and len(home.people) < 2 else residents
+
+
+def _expect(household: Household, days: Sequence[Ticks]) -> tuple[list[_Counts], Floats]:
+    """The E step. Also return (days, people): each one's share of the active minutes apart."""
+    crowd, people = household.crowd(), household.people
+    usual, inside = household.usual(crowd), household.meanings[:, PEOPLE]
+    awake = states.in_mode(inside.shape[1], states.MOVING, states.ACTIVE, states.STILL).T
+    counts, apart = [], np.zeros((len(days), people))
+    for index, day in enumerate(days):
+        crowd.belief = usual[day.hours[0]]
+        found = crowd.expected_counts(day.readings, actions=household.actions(day.hours, day.away))
+        active = np.nonzero(day.readings == 1)[0]
+        _, one_a_minute = np.unique(active // _A_MINUTE, return_index=True)
+        beliefs = found.smoothed[active[one_a_minute], :people]
+        vacant = np.cumprod(1 - beliefs @ inside, axis=1)
+        alone = ((beliefs[:, 1:] @ awake) * vacant[:, :-1]).sum(axis=(0, 2))
+        apart[index, 1:] = alone / (len(beliefs) + 10)
+        out = found.smoothed[::_A_MINUTE, :people, states.OUT_SHORT :].sum(axis=2).prod(axis=1)
+        counts.append(
+            _Counts(
+                found.transitions,
+                np.array(
+                    [found.readings[:people].sum(axis=0), found.readings[people:].sum(axis=0)]
+                ),
+                np.array([found.false_alarms, np.full(len(found.false_alarms), len(day.hours))]),
+                np.array([out.sum(), len(out)]),
+            )
+        )
+    return counts, apart
+
+
+def _maximise(moved: Floats, read: Floats, prior: Prior) -> Chain:
     """The M step: one factor on each prior rate, and for sleep and absence one more per hour."""
-    rooms, size = len(hints.exits), prior.shape[-1]
+    assumed, size = prior.chain.transitions, len(prior.least_s)
     leaves = 1 - np.eye(size)
     ticks = moved.sum(axis=-1, keepdims=True)
-    usual = prior.mean(axis=0) * leaves
+    usual = assumed.mean(axis=0) * leaves
     imagined = _PRIOR_ENDS * usual / usual.sum(axis=1, keepdims=True) + 1e-12
-    rates = prior * (moved.sum(axis=0) + imagined) / ((ticks * prior).sum(axis=0) + imagined)
+    rates = assumed * (moved.sum(axis=0) + imagined) / ((ticks * assumed).sum(axis=0) + imagined)
 
-    idle = states.in_mode(rooms, states.ASLEEP, states.STIRRING).sum(axis=0) > 0
+    idle = states.in_mode(size // states.MODES, states.ASLEEP, states.STIRRING).sum(axis=0) > 0
     idle[states.LEAVING :] = True
     seen, expected = (
         np.tensordot(_NEAR_HOURS, x, 1) + _PRIOR_MOVES for x in (moved, ticks * rates)
     )
     rates = np.where(idle | idle[:, None], rates * seen / expected, rates) * leaves
-    least_s, most_s = states.lasting_bounds_s(rooms)
-    return states.with_leaving(rates, rates.sum(axis=-1).clip(TICK_S / most_s, TICK_S / least_s))
+    leaving = rates.sum(axis=-1).clip(TICK_S / prior.most_s, TICK_S / prior.least_s)
+    fires = (read[..., 1] + _PRIOR_TICKS * prior.chain.fires) / (read.sum(axis=-1) + _PRIOR_TICKS)
+    return Chain(
+        states.with_leaving(rates, leaving), fires.clip(states.LEAST_FIRES, prior.most_fires)
+    )

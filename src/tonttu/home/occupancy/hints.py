@@ -1,4 +1,4 @@
-"""First guesses from plain counts, which give the chains' states their meaning."""
+"""First guesses from plain counts, which give the states their meaning."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,10 +21,8 @@ class _Movements(NamedTuple):
     where: NDArray[np.bool_]  # (movements, rooms)
 
 
-def guess(
-    days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Room]
-) -> tuple[Hints, list[Hints]]:
-    """Guess when and where people sleep and where they go out: for the home, and for each room."""
+def guess(days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Room]) -> Hints:
+    """Guess when and where people sleep, and where they go out."""
     seen = _movements(days, sensors, rooms)
     night = _night(seen, days)
     recorded_days = sum(len(day.hours) for day in days) / TICKS_A_DAY
@@ -32,9 +30,19 @@ def guess(
     slept_in = _signs_of_sleep(seen, night) > 1 + 0.4 * recorded_days
     beds = np.array([slept_in[at] if r.sleep is None else r.sleep for at, r in enumerate(rooms)])
     naps = np.array([room.sleep is not False for room in rooms])
-    # Anybody may nap anywhere, but a room's own chain cannot tell that from its being empty.
-    each = [Hints(night, np.ones(1), bed, bed) for bed in beds[:, None]]
-    return Hints(night, _exits(seen, night, outer_doors), beds, naps), each
+    return Hints(night, _exits(seen, night, outer_doors), beds, naps)
+
+
+def shows_a_pet(days: Sequence[Ticks], people: int) -> bool:
+    """Tell whether something stirs often, but never for long, while all `people` are away."""
+    stirred = []
+    for day in days:
+        whole = len(day.hours) // TICKS_AN_HOUR * TICKS_AN_HOUR
+        empty = (day.away[:whole] == people).reshape(-1, TICKS_AN_HOUR).all(axis=1)
+        fired = (day.readings[:whole] == 1).any(axis=1)
+        stirred.append(fired.reshape(-1, 60, TICKS_AN_HOUR // 60).any(axis=2)[empty])
+    minutes = np.concatenate(stirred)  # (empty hours, 60)
+    return bool(len(minutes) >= 8 and minutes.any(axis=1).mean() > 0.3 and minutes.mean() < 0.15)
 
 
 def _has_outer_door(room: int, sensors: tuple[Sensor, ...]) -> bool:

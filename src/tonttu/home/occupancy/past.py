@@ -1,13 +1,13 @@
-"""A history as the chains read it: stretches of ticks, with the long gaps left out."""
+"""A history as the filter reads it: stretches of ticks, with the long gaps left out."""
 
 import math
 from collections.abc import Iterator
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tonttu.home.config import Home
 from tonttu.home.history import History
 from tonttu.home.occupancy.sensors import (
     TICK_S,
@@ -16,6 +16,7 @@ from tonttu.home.occupancy.sensors import (
     Sensor,
     Spans,
     Ticks,
+    is_away,
     read_ticks,
     spans_of,
 )
@@ -27,9 +28,14 @@ _QUARTER = TICKS_AN_HOUR // 4  # Clocks change only on a quarter of an hour.
 class Past:
     """The sensors' spans in a history, to be read a day at a time so that memory stays small."""
 
-    def __init__(self, history: History, sensors: tuple[Sensor, ...], zone: ZoneInfo) -> None:
+    def __init__(self, history: History, sensors: tuple[Sensor, ...], home: Home) -> None:
         self.spans: list[Spans] = [spans_of(sensor, history) for sensor in sensors]
-        self._zone = zone
+        self._zone = home.zone
+        out = np.array([is_away(name) for name in history.state_names], np.int8)
+        self._people = [
+            (times // TICK_S, np.r_[np.int8(0), out[states]])
+            for times, states in map(history.changes, home.people)
+        ]
         times = np.sort(np.concatenate([np.ravel(spans.on) for spans in self.spans]))
         breaks = np.flatnonzero(np.diff(times) > GAP_S)
         begins, ends = np.r_[times[:1], times[breaks + 1]], np.r_[times[breaks], times[-1:]]
@@ -52,6 +58,8 @@ class Past:
         quarters = range(first // _QUARTER, (first + count) // _QUARTER + 1)
         hours = [datetime.fromtimestamp(q * _QUARTER * TICK_S, self._zone).hour for q in quarters]
         each: NDArray[np.int8] = np.repeat(np.array(hours, np.int8), _QUARTER)
-        return Ticks(
-            first, *read_ticks(sensors, self.spans, first, count), each[first % _QUARTER :][:count]
-        )
+        away = np.zeros(count, np.int8)
+        for ticks, out in self._people:
+            away += out[np.searchsorted(ticks, first + np.arange(count), "right")]
+        readings, held = read_ticks(sensors, self.spans, first, count)
+        return Ticks(first, readings, held, each[first % _QUARTER :][:count], away)

@@ -2,10 +2,12 @@
 
 A sensor stays on for its hold time after the last movement that it saw. So a span from on to off
 proves movement at its start, at its end less the hold, and at least once per hold between them.
-It says nothing of the other ticks inside, and those readings are missing.
+It says nothing of the other ticks inside, nor of a blind time that outlasts the hold, and those
+readings are missing.
 """
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tonttu.home.config import Home
-from tonttu.home.history import OFF, ON, History
+from tonttu.home.history import OFF, ON, UNAVAILABLE, History
 
 TICK_S = 5
 TICKS_AN_HOUR = 3600 // TICK_S
@@ -36,6 +38,7 @@ class Sensor:
     kind: Kind
     rooms: tuple[int, ...]
     hold_s: float = 0
+    blind_s: float = 0  # After a movement, it sees no other for this long.
 
     @property
     def stuck_s(self) -> float:
@@ -48,9 +51,12 @@ class Sensor:
         return 1 if self.kind == "presence" else max(1, int(self.hold_s // TICK_S))
 
     @property
-    def last_hold(self) -> int:
-        """The reading for a span's last hold time. A radar's is known too roughly to say 0."""
-        return MISSING if self.kind == "presence" else 0
+    def unsure_s(self) -> float:
+        """How long after its last movement it proves no stillness. A radar's hold is too rough."""
+        if self.kind == "presence":
+            return self.hold_s + TICK_S
+        # A shorter blind time is part of how often movements are seen, which is learned anyway.
+        return self.blind_s if self.blind_s > self.hold_s else 0
 
 
 class Spans(NamedTuple):
@@ -67,6 +73,7 @@ class Ticks(NamedTuple):
     readings: NDArray[np.int8]  # (ticks, sensors): 1, 0 or MISSING
     held: NDArray[np.bool_]  # (ticks, rooms): one of the room's sensors is on
     hours: NDArray[np.int8]  # (ticks,): the hour of the local day
+    away: NDArray[np.int8]  # (ticks,): how many of the home's `people` say that they are out
 
 
 def sensed_rooms(home: Home) -> tuple[str, ...]:
@@ -97,10 +104,26 @@ def spans_of(sensor: Sensor, history: History) -> Spans:
     return Spans(spans[on & ~stuck], spans[stuck | ~known])
 
 
-def learn_hold_s(spans: Spans) -> float:
-    """Return how long one movement keeps the sensor on: a short span, but not a freak one."""
-    lengths = np.diff(spans.on)
-    return min(float(np.quantile(lengths, 0.1)), LONGEST_HOLD_S) if len(lengths) >= 5 else 0
+def is_away(state: Hashable) -> bool:
+    """Tell whether a person entity's state says that they are out. Not knowing is not that."""
+    return state not in ("home", ON, UNAVAILABLE, None)
+
+
+def with_timing(sensor: Sensor, spans: Spans) -> Sensor:
+    """Return the sensor with the hold and blind times that its spans show.
+
+    One movement keeps it on for a short span, though not a freak one. Two movements that it told
+    apart, in one span or in two, were at least the blind time from each other.
+    """
+    lengths = np.diff(spans.on).ravel()
+    if len(lengths) < 5:
+        return sensor
+    hold_s = min(float(np.quantile(lengths, 0.1)), LONGEST_HOLD_S)
+    extended = lengths[lengths > 1.03 * hold_s + 1] - hold_s
+    apart = np.r_[extended, hold_s + spans.on[1:, 0] - spans.on[:-1, 1]]
+    known = sensor.kind == "motion" and len(apart) >= 50
+    blind_s = min(float(np.quantile(apart, 0.02)), LONGEST_HOLD_S) if known else 0
+    return replace(sensor, hold_s=hold_s, blind_s=blind_s)
 
 
 def read_ticks(
@@ -111,11 +134,12 @@ def read_ticks(
     readings = np.zeros((count, len(sensors)), np.int8)
     held = np.zeros((count, rooms), bool)
     for index, (sensor, (on, blind)) in enumerate(zip(sensors, spans, strict=True)):
-        _paint(readings[:, index], _near(blind, first, count), first, 0.0, 0, 0)
-        on = _near(on, first, count)
-        _paint(readings[:, index], on, first, float(sensor.hold_s), sensor.period, sensor.last_hold)
+        _paint(readings[:, index], _near(blind, first, count), first, 0.0, 0, 0.0)
+        on = _near(on, first - LONGEST_HOLD_S // TICK_S, count + LONGEST_HOLD_S // TICK_S)
+        timing = float(sensor.hold_s), sensor.period, float(sensor.unsure_s)
+        _paint(readings[:, index], on, first, *timing)
         for room in sensor.rooms:
-            _paint(held[:, room].view(np.int8), on, first, 0.0, 1, 0)
+            _paint(held[:, room].view(np.int8), on, first, 0.0, 1, 0.0)
     return readings, held
 
 
@@ -126,29 +150,31 @@ def _near(spans: NDArray[np.float64], first: int, count: int) -> NDArray[np.floa
 
 @njit(cache=True)
 def reading(
-    tick: int, on_s: float, end_s: float, hold_s: float, period: int, ended: bool, last_hold: int
+    tick: int, on_s: float, end_s: float, hold_s: float, period: int, ended: bool, unsure_s: float
 ) -> int:
     """Return a tick's reading from a span that began at `on_s` and lasted at least to `end_s`."""
-    first, last = int(on_s // TICK_S), int(max(on_s, end_s - hold_s) // TICK_S)
+    last_s = max(on_s, end_s - hold_s)
+    first, last = int(on_s // TICK_S), int(last_s // TICK_S)
     if tick > last:
-        return last_hold if ended else MISSING
+        return 0 if ended and (tick + 1) * TICK_S > last_s + unsure_s else MISSING
     return 1 if (tick - first) % period == 0 or (ended and tick == last) else MISSING
 
 
-@njit("void(i1[:], f8[:, :], i8, f8, i8, i8)", cache=True)
+@njit("void(i1[:], f8[:, :], i8, f8, i8, f8)", cache=True)
 def _paint(
     column: NDArray[np.int8],
     spans: NDArray[np.float64],
     first: int,
     hold_s: float,
     period: int,
-    last_hold: int,
+    unsure_s: float,
 ) -> None:
     """Write ended spans into a column that starts at tick `first`. Period 0 blanks them."""
     for span in range(len(spans)):
         on_s, off_s = spans[span, 0], spans[span, 1]
-        stop = min(int(off_s // TICK_S) + 1, first + len(column))
+        end_s = max(off_s, max(on_s, off_s - hold_s) + unsure_s)
+        stop = min(int(end_s // TICK_S) + 1, first + len(column))
         for tick in range(max(int(on_s // TICK_S), first), stop):
-            column[tick - first] = (
-                reading(tick, on_s, off_s, hold_s, period, True, last_hold) if period else MISSING
-            )
+            seen = reading(tick, on_s, off_s, hold_s, period, True, unsure_s) if period else MISSING
+            if column[tick - first] != 1:  # One tick can hold the ends of two spans.
+                column[tick - first] = seen

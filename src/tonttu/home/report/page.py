@@ -53,7 +53,7 @@ def render_report(
         last=last.date(),
         home=home,
         summary=model.occupancy.summary,
-        shared=model.shared_because(home),
+        household=model.describe(home.dark_cost),
         savings=savings,
         total=Usage.total,
         period=PERIOD_DAYS,

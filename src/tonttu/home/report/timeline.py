@@ -62,8 +62,8 @@ def typical_day(
 
     first, count = int(begin // TICK_S) - _WARM_UP, _WARM_UP + minutes * _A_MINUTE
     ticks = hindsight.past.read(occupancy.sensors, first, count)
-    chances: Floats = next(occupancy.follow([ticks], several=bool(model.shared_because(home))))
-    by_minute = chances[_WARM_UP:].reshape(minutes, _A_MINUTE, 2, -1).mean(axis=1).round(2)
+    chances: Floats = next(occupancy.follow([ticks]))
+    by_minute = chances[_WARM_UP:].reshape(minutes, _A_MINUTE, 3, -1).mean(axis=1).round(2)
 
     def today(spans: Spans) -> list[list[float]]:
         within: list[list[float]] = (

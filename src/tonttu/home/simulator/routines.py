@@ -46,14 +46,14 @@ class Household:
         spare = [*others[max(count - 2, 0) :], self.lounges[0]][0]
         self.guests = [self._habits(n, spare, commutes=False) for n in (-1, -2, -3)]
 
-    def live(self, day: int) -> list[Spell]:
-        """Return everybody's spells from the morning of `day` to the next morning."""
+    def live(self, day: int) -> list[list[Spell]]:
+        """Return each one's spells from the morning of `day` to the next, residents first."""
         shared = _SharedDay(self, day)
         days = [_PersonalDay(shared, habits).as_resident() for habits in self.residents]
         days += [_PersonalDay(shared, guest).as_visitor() for guest in shared.visitors]
         if shared.has_house_guest:
             days.append(_PersonalDay(shared, self.guests[0]).as_house_guest())
-        return [spell for agenda in days for spell in agenda.walked(self.scenario.plan)]
+        return [agenda.walked(self.scenario.plan) for agenda in days]
 
     def rising(self, habits: Habits, day: int) -> float:
         """Return when somebody wakes on `day`."""

@@ -82,6 +82,7 @@ class Scenario:
     plan: Plan = field(default_factory=Plan.flat)
     guests: Guests = "never"
     pet: bool = False
+    phones: bool = False  # Each resident has a `person` entity.
     sensors: MotionSensors = field(default_factory=MotionSensors)
     radars: bool | Collection[str] = False
     doors: Doors = "front"
@@ -145,6 +146,8 @@ class Scenario:
         return Home(
             timezone=self.timezone,
             residents=self.residents,
+            pets=1 if self.pet else None,
+            people=tuple(f"person.resident_{n + 1}" for n in range(self.residents * self.phones)),
             latitude=latitude,
             longitude=longitude,
             rooms={name: self._room(name) for name in self.plan.names},

@@ -19,6 +19,7 @@ from tonttu.home.simulator.scenario import DARK_BELOW_LUX, FRONT_DOOR, Scenario
 from tonttu.home.simulator.truth import Truth
 
 _LUX_EVERY_MIN = 5
+_PHONE_NEAR_S = np.array([-60, 180])  # A phone is home before its owner is in, and after.
 
 
 class Signal(IntEnum):
@@ -33,6 +34,7 @@ class Signal(IntEnum):
     STUCK = 6
     RADAR = 7
     DOOR = 8
+    PHONE = 9  # In place of a room, it has a resident.
 
 
 Cue = tuple[float, int, int, float]
@@ -67,7 +69,8 @@ def script(scenario: Scenario, seed: int, first_day: int) -> Iterator[Day]:
 
 def _live(household: Household, day: int) -> _Life:
     scenario, seed = household.scenario, household.seed
-    spells = household.live(day)
+    each = household.live(day)
+    spells = [spell for own in each for spell in own]
     people = sensing.as_table(spells)
     pets = sensing.as_table(prowl(scenario, seed, day) if scenario.pet else [])
 
@@ -96,6 +99,8 @@ def _live(household: Household, day: int) -> _Life:
         elif room.doors:
             use = scenario.plan.uses[index]
             life.spans[Signal.DOOR, index] = sensing.inner_door(spells, index, use)
+    for index in range(len(scenario.home.people)):
+        life.spans[Signal.PHONE, index] = sensing.as_table(each[index])[:, :2] + _PHONE_NEAR_S
     return life
 
 

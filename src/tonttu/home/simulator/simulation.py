@@ -94,7 +94,9 @@ class Simulation:
                 timer[1]()
             else:
                 stage.now = time
-                if room >= 0:
+                if signal == Signal.PHONE:
+                    stage.report(self.scenario.home.people[room], "home" if level else "not_home")
+                elif room >= 0:
                     handlers[room][signal](level)
                 self._cue = next(self._cues)
         return stage.now, stage.events.popleft()
