@@ -7,13 +7,16 @@ worlds on each side, which bounds the recursion. Between sensing steps the searc
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import count
+from operator import or_
 from typing import NamedTuple
 
 from tonttu.planning.budget import Budget, GaveUp
 from tonttu.planning.formulas import Atom
-from tonttu.planning.ground_task import Condition, GroundTask, Operator
+from tonttu.planning.ground_task import Condition, Effect, GroundTask, Operator
 from tonttu.planning.plans import Branch, BranchingPlan
 
 MOST_NESTED = 200  # Branches inside branches.
@@ -69,17 +72,36 @@ def _where(condition: Condition, holds: dict[int, int], worlds: int) -> int:
     return worlds
 
 
+class _Holds(dict[int, int]):
+    """The worlds in which each literal and disjunction holds, worked out when first asked for."""
+
+    def __init__(self, task: GroundTask, position: dict[int, int], belief: _Belief) -> None:
+        self._disjunctions, self._position, self._belief = task.disjunctions, position, belief
+
+    def __missing__(self, literal: int) -> int:
+        worlds, true_in = self._belief
+        if ways := self._disjunctions.get(literal):
+            where = reduce(or_, (_where(way, self, worlds) for way in ways))
+        else:
+            where = true_in[self._position[literal & ~1]] ^ (worlds if literal & 1 else 0)
+        self[literal] = where
+        return where
+
+
 class _Planner:
     def __init__(self, task: GroundTask, budget: Budget) -> None:
         self._task, self._budget = task, budget
         self._position = {fact: at for at, fact in enumerate(task.facts)}
         self._sensors = [op for op in task.operators if op.observes is not None]
-        self._rules = [
-            (operator.precondition + condition, literals)
-            for operator in task.operators
-            for condition, literals in operator.all_effects
-            if literals
-        ]
+        # Each way to gain literals in the relaxation, under every literal that it needs.
+        self._rules: defaultdict[int | None, list[Effect]] = defaultdict(list)
+        rules = [(op.precondition + c, made) for op in task.operators for c, made in op.all_effects]
+        rules += [(way, (number,)) for number, ways in task.disjunctions.items() for way in ways]
+        needed = set(task.goal).union(*(condition for condition, _ in rules))
+        for condition, literals in rules:
+            if useful := tuple(literal for literal in literals if literal in needed):
+                for key in condition or [None]:
+                    self._rules[key].append((condition, useful))
         self._solved: dict[_Belief, _Tree | None] = {}
 
     def solve(self, start: _Belief, depth: int) -> _Tree | None:
@@ -108,7 +130,7 @@ class _Planner:
                     break  # Knowing more does no harm, so if one side has no plan, nor has this.
             else:
                 for operator, after in self._successors(belief, holds, self._task.operators):
-                    if after not in seen:
+                    if after is not belief and after not in seen:
                         seen.add(after)
                         self._budget.spend(size_bytes + 8 * len(path))
                         if (distance := self._distance(after)) < math.inf:
@@ -150,19 +172,9 @@ class _Planner:
             return False
         return self._works(tree.sides[1], belief.within(belief.worlds & ~true))
 
-    def _holds(self, belief: _Belief) -> dict[int, int]:
-        """Return the worlds in which each literal and disjunction holds."""
+    def _holds(self, belief: _Belief) -> _Holds:
         self._budget.spend()
-        holds = dict(zip(self._position, belief.true_in, strict=True))
-        holds |= {fact + 1: belief.worlds & ~true for fact, true in holds.items()}
-        self._derive(holds, belief.worlds)
-        return holds
-
-    def _derive(self, holds: dict[int, int], worlds: int) -> None:
-        for number, ways in self._task.disjunctions.items():
-            holds[number] = 0
-            for way in ways:
-                holds[number] |= _where(way, holds, worlds)
+        return _Holds(self._task, self._position, belief)
 
     def _successors(
         self, belief: _Belief, holds: dict[int, int], operators: list[Operator]
@@ -171,6 +183,9 @@ class _Planner:
         worlds = belief.worlds
         for operator in operators:
             if _where(operator.precondition, holds, worlds) != worlds:
+                continue
+            if not operator.effects and not operator.conditional:
+                yield operator, belief
                 continue
             true_in = list(belief.true_in)
             fired = [(_where(c, holds, worlds), made) for c, made in operator.all_effects]
@@ -186,16 +201,20 @@ class _Planner:
         It is infinite if some world cannot reach the goal even when nothing is deleted.
         """
         holds, worlds, total = self._holds(belief), belief.worlds, 0
-        while short := sum((worlds & ~holds[goal]).bit_count() for goal in self._task.goal):
-            self._budget.spend()
+        news: Iterable[int | None] = [key for key in self._rules if key is None or holds[key]]
+        while short := sum([(worlds & ~holds[goal]).bit_count() for goal in self._task.goal]):
             total += short
-            grown = dict(holds)
-            for condition, literals in self._rules:
-                if where := _where(condition, holds, worlds):
-                    for literal in literals:
-                        grown[literal] |= where
-            self._derive(grown, worlds)
-            if grown == holds:
+            grown: dict[int, int] = {}
+            for key in news:
+                for condition, literals in self._rules.get(key, ()):
+                    where = worlds
+                    for need in condition:
+                        where &= holds[need]
+                    for literal in literals if where else ():
+                        if where & ~holds[literal]:
+                            grown[literal] = grown.get(literal, holds[literal]) | where
+            if not grown:
                 return math.inf
-            holds = grown
+            holds |= grown
+            news = grown
         return total / worlds.bit_count()

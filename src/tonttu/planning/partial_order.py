@@ -159,6 +159,8 @@ class _Planner:
         total = 0.0
         for need in plan.needs:
             literal = self._literal(need)
+            if literal is not None and _denial((literal,), need.step) in plan.posted:
+                return math.inf
             if literal is None:
                 total += min(map(self._distance, need.ways))
             elif not any(
@@ -195,10 +197,18 @@ class _Planner:
             return len(need.ways)
         return len(self._producers(plan, literal, need.step)) + len(self._achievers[literal])
 
+    def _settled(self, plan: _Partial, need: _Need) -> bool:
+        """Tell whether the plan is already bound to meet the need."""
+        ways = (self.needs(way, need.step) for way in need.ways)
+        return need in plan.posted or any(map(plan.posted.issuperset, ways))
+
     def _protect(self, plan: _Partial, threat: _Threat) -> Iterator[_Partial]:
         """Yield the plan with the threat demoted, promoted and confronted."""
         link, step, condition = threat
         plan = plan._replace(threats=tuple(other for other in plan.threats if other != threat))
+        if self._settled(plan, _denial(condition, step)):
+            yield plan
+            return
         for first, second in ((step, link.producer), (link.consumer, step)):
             if plan.may_precede(first, second):
                 yield plan.ordered(first, second)
@@ -208,7 +218,8 @@ class _Planner:
     def _support(self, plan: _Partial, need: _Need) -> Iterator[_Partial]:
         """Yield the plan with each way to meet the need: a disjunct, an old step or a new one."""
         if (literal := self._literal(need)) is None:
-            yield from (plan.needing(self.needs(way, need.step)) for way in need.ways)
+            ways = [self.needs(way, need.step) for way in need.ways]
+            yield from [plan] if any(map(plan.posted.issuperset, ways)) else map(plan.needing, ways)
             return
         for operator, condition in self._achievers[literal]:
             link = _Link(len(plan.steps), literal, need.step)
