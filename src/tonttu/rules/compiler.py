@@ -209,12 +209,13 @@ class Compiler(Source):
         texts = iter(self._values([expr for _, exprs in slots for expr in exprs]))
         return [self._slot(many, exprs, [next(texts) for _ in exprs]) for many, exprs in slots]
 
-    def _fields_of(self, template: Template, slots: Sequence[Sequence[Expr]]) -> str:
+    def fields_of(self, template: Template, slots: Sequence[Sequence[Expr]]) -> str:
+        """Return a Python expression for the fields of a fact."""
         many = [slot.many for slot in template.slots]
         return tuple_of(self._slots(list(zip(many, slots, strict=True))))
 
     def _assert(self, template: Template, slots: Sequence[Sequence[Expr]]) -> str:
-        fields = self._fields_of(template, slots)
+        fields = self.fields_of(template, slots)
         return f"({self.name(template.memory)}.add({self.name(template)}, {fields}) or 'FALSE')"
 
     def _modify(

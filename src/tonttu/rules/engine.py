@@ -1,13 +1,14 @@
 """The engine as its host sees it."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 from tonttu.core import InputError, Limit, did_you_mean, read_text
 from tonttu.core.sexpr import SIZE
-from tonttu.rules import saving
+from tonttu.rules import backward, explain, python, saving
 from tonttu.rules.commands import PERMISSIONS, read_facts
 from tonttu.rules.facts import Fact
 from tonttu.rules.language.special import SPECIAL
@@ -18,6 +19,8 @@ from tonttu.rules.streams import Streams
 from tonttu.rules.tables import FACT
 from tonttu.rules.templates import Template
 from tonttu.rules.values import from_python, to_python
+
+_Action = TypeVar("_Action", bound=Callable[..., object])
 
 
 class Activation(NamedTuple):
@@ -82,6 +85,32 @@ class Engine:
         else:
             program.host[name] = Function(name, function, least, most, pure=pure, host=True)
 
+    def define_template(self, kind: type) -> None:
+        """Make a dataclass a template of the same name, for CLIPS text to use."""
+        python.template_for(self._runtime, kind)
+
+    def rule(
+        self,
+        *conditions: python.Condition,
+        name: str | None = None,
+        salience: int = 0,
+        rate_limit: tuple[int, float] | None = None,
+        pure: bool = False,
+    ) -> Callable[[_Action], _Action]:
+        """Return a decorator that makes a function the action of a rule.
+
+        The function's parameters name the variables that it wants. `rate_limit` is the most firings
+        and the seconds that they are counted over. `pure` is as for `define_function`, and is a
+        promise about the tests.
+        """
+
+        def define(action: _Action) -> _Action:
+            title, options = name or action.__name__, (salience, rate_limit, pure)
+            python.define_rule(self._runtime, title, conditions, action, *options)
+            return action
+
+        return define
+
     def load(self, text: str, file: str | PathLike[str] = "<text>") -> None:
         """Define the constructs in a text: all of them, or after an error none. `file` names it."""
         if not isinstance(text, str):
@@ -113,12 +142,19 @@ class Engine:
         """Return the value of an expression, such as `(+ 1 2)` or `(load-facts "guests.fct")`."""
         return to_python(self._runtime.eval(text, "<eval>", trusted=True))
 
-    def assert_fact(self, template: str, /, *fields: object, **slots: object) -> Fact:
+    def assert_fact(self, template: object, /, *fields: object, **slots: object) -> Fact:
         """Assert a fact and return its handle, or that of the equal fact that is there already.
 
-        An ordered fact takes its fields in order, and a template's fact takes slots by name.
+        An ordered fact takes its fields in order, and a template's fact takes slots by name. A
+        dataclass instance is copied.
         """
         runtime = self._runtime
+        if not isinstance(template, str):
+            if fields or slots or isinstance(template, type):
+                raise InputError("assert a template's name with values, or a dataclass instance")
+            instance: Any = template
+            template = python.template_for(runtime, type(instance)).name
+            slots = {f.name: getattr(instance, f.name) for f in dataclasses.fields(instance)}
         kind: Template | None = runtime.program.find_anywhere("deftemplate", template)
         if kind is None:
             kind = runtime.program.need("deftemplate", template) if slots else None
@@ -141,10 +177,12 @@ class Engine:
         """The same as `fact.retract`."""
         fact.retract()
 
-    def facts(self, template: str | None = None) -> list[Fact]:
+    def facts(self, template: str | type | None = None) -> list[Fact]:
         """Return all the facts, or those of one template, in the order of their indexes."""
         if template is None:
             return self._runtime.facts()
+        if isinstance(template, type):
+            template = python.template_for(self._runtime, template).name
         if template == self._runtime.timers.template.name:
             return list(self._runtime.timers.template.by_index.values())
         return list(self._runtime.program.need("deftemplate", template).by_index.values())
@@ -159,12 +197,32 @@ class Engine:
         origin = self._runtime.memory.origin
         return origin and Activation(origin[0].rule.full_name, tuple(r[FACT] for r in origin[1]))
 
+    @property
+    def halted(self) -> bool:
+        """Whether `(halt)` or `(exit)` ended the last run."""
+        return self._runtime.halted
+
     def agenda(self, module: str = "MAIN") -> list[Activation]:
         """Return a module's activations, the next to fire first."""
         waiting = self._runtime.agenda.waiting(self._runtime.program.module(module))
         return [
             Activation(m.branch.rule.full_name, tuple(r[FACT] for r in m.token)) for m in waiting
         ]
+
+    def query(self, conditions: str) -> list[dict[str, Any]]:
+        """Return the variables' values for each way that conditions hold or could be derived.
+
+        This chains backward through the rules that assert facts, and changes nothing.
+        """
+        return backward.answers(self._runtime, conditions)
+
+    def why(self, fact: Fact) -> explain.Derivation:
+        """Return the rule and the facts that a fact came from, and what those came from."""
+        return explain.derivation(self._runtime, fact, set())
+
+    def why_not(self, rule: str) -> explain.Obstacle:
+        """Return the first condition of a rule that fails, or what else keeps it from firing."""
+        return explain.obstacle(self._runtime, self._runtime.program.need("defrule", rule))
 
     def enable(self, rule: str) -> None:
         """Let a disabled rule fire again, for all that it matches now."""

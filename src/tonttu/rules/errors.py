@@ -1,7 +1,7 @@
 """Errors that happen while rules run, traced back to the rule's text."""
 
 import re
-from pathlib import Path
+import sys
 from traceback import walk_tb
 
 from tonttu.core import LimitError, TonttuError
@@ -9,7 +9,6 @@ from tonttu.core.sexpr import Form
 from tonttu.rules.model import Rule, Site
 from tonttu.rules.source import SITES
 
-_PACKAGE = str(Path(__file__).parent)
 _OPERANDS = {"str": "a symbol", "String": "a string", "tuple": "a multifield", "Fact": "a fact"}
 
 
@@ -29,8 +28,10 @@ def explained(error: Exception, rule: Rule | None, site: Site | None = None) -> 
         if SITES in frame.f_globals:
             site, entered, from_host = frame.f_globals[SITES][line - 1] or site, True, False
         elif entered:
-            entered, from_host = False, not frame.f_code.co_filename.startswith(_PACKAGE)
-    form: Form | None = site.form if site else rule.read() if rule else None
+            from_host = from_host or not _is_ours(frame.f_globals.get("__name__", ""))
+    form: Form | None = site.form if site else None
+    if rule:
+        form = rule.own(form) if form else rule.read()
     place = None if form is None else form.place()
     within = f"in rule {rule.full_name!r}: " if rule else ""
     if isinstance(error, RecursionError):
@@ -39,10 +40,15 @@ def explained(error: Exception, rule: Rule | None, site: Site | None = None) -> 
         error.add_note(f"{place}: {within}this called the function that failed")
         return error
     kind = LimitError if isinstance(error, LimitError) else RuleError
-    text = "" if site is None else str(site.form)
+    text = "" if site is None else str(form)
     told = kind(within + _cause(error) + (f" in {text}" if 0 < len(text) < 80 else ""), place)
     told.__cause__ = error
     return told
+
+
+def _is_ours(module: str) -> bool:
+    ours = module.startswith(("tonttu.rules.", "tonttu.core."))
+    return ours or module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _cause(error: Exception) -> str:

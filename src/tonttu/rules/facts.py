@@ -28,6 +28,14 @@ class Fact(Address):
     template: Template
     time: int  # When it was last asserted or modified; 0 once it is retracted.
 
+    @classmethod
+    def detached(cls, template: Template, fields: Fields, index: int = 0) -> "Fact":
+        """Return a fact that is not in memory."""
+        fact = cls()
+        fact.template, fact.fields, fact.index = template, fields, index
+        fact.time, fact.rows, fact.origin = 0, [], None
+        return fact
+
     @property
     def name(self) -> str:
         """The name of its template."""

@@ -1,6 +1,6 @@
 """What the front end makes of a program, and the rest of the engine works on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -81,9 +81,12 @@ class Pattern(NamedTuple):
     own: tuple[Expr, ...]  # Other tests that read this row alone.
     path: tuple[tuple[Any, tuple[int, ...]], ...]  # Its nodes in CLIPS's pattern network.
 
-    def wants(self, branch: "Branch") -> dict[int, Value]:
-        """Return the constants by the columns that must equal them."""
-        return {column: branch.constants[number] for column, number in self.constants}
+    def wants(self, branch: "Branch", joined: Iterable[Value] = ()) -> dict[int, Value]:
+        """Return by column the constants, and any values that are given for the joins."""
+        wanted = {column: branch.constants[number] for column, number in self.constants}
+        if joined:
+            wanted.update(zip([join[0] for join in self.joins], joined, strict=True))
+        return wanted
 
 
 class Step(NamedTuple):
@@ -134,6 +137,12 @@ class Shape:
     body: Body
     made: dict[Any, Any] = field(default_factory=dict)  # Generated code, by what it is for.
 
+    def open_tables(self) -> None:
+        """Have the tables that the conditions read kept up to date."""
+        for step in self.steps:
+            for pattern in step.patterns():
+                pattern.table.open()
+
     def site_of(self, tests: tuple[Expr, ...]) -> Site | None:
         """Return the condition that has these tests."""
         pairs = zip(self.steps, self.sites, strict=False)
@@ -171,6 +180,10 @@ class Rule:
 
     def place(self) -> Place:
         return self.read().place()
+
+    def own(self, form: Form) -> Form:
+        """Return the part of this rule's text that a form of its shape stands for."""
+        return form
 
 
 class Branch:

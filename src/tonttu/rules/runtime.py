@@ -149,7 +149,7 @@ class Runtime:
             raise InputError(f"there is no function {name!r}.{hint}")
         needed = function.permission
         if needed and needed not in self.options.allow and not (trusted and name in commands.OWN):
-            raise InputError(f"{name!r} is off; Engine(allow=[{needed!r}]) turns it on")
+            raise InputError(f"{name!r} is off unless the caller allows {needed!r}")
         return function
 
     # Evaluating

@@ -168,16 +168,9 @@ class _Restorer:
 
     def _fact(self, index: int) -> Fact:
         if index not in self._facts:
-            fact = self._facts[index] = Fact()
             # What a saved value points at may have been retracted.
-            fact.index, fact.time, fact.fields, fact.rows, fact.origin = (
-                int(index),
-                0,
-                ((),),
-                [],
-                None,
-            )
-            fact.template = Template("retracted", "MAIN", self._runtime.memory)
+            template = Template("retracted", "MAIN", self._runtime.memory)
+            self._facts[index] = Fact.detached(template, ((),), int(index))
         return self._facts[index]
 
     def _template(self, module: str, name: str, ordered: bool) -> Template:

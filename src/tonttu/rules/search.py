@@ -11,11 +11,6 @@ if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
 
-def key_from(values: Sequence[object]) -> object:
-    """Return the key under which an index files rows that have these values."""
-    return values[0] if len(values) == 1 else tuple(values)
-
-
 class Search:
     """Tests conditions against the facts as they are. A test that fails to run counts as false."""
 
@@ -58,10 +53,7 @@ class Search:
 
     def candidates(self, branch: Branch, pattern: Pattern, joined: Iterable[object]) -> list[Row]:
         """Return the rows that have a pattern's constants, and these values in its join columns."""
-        wanted = pattern.wants(branch)
-        wanted.update(zip((join[0] for join in pattern.joins), joined, strict=True))
-        columns = tuple(sorted(wanted))
-        return pattern.table.index(columns).get(key_from([wanted[c] for c in columns]), [])
+        return pattern.table.having(pattern.wants(branch, joined))
 
     def extend(self, branch: Branch, step: Step, token: Token) -> Iterator[Token]:
         """Yield what a token becomes through one step."""
@@ -73,7 +65,7 @@ class Search:
                     branch, step.tests, longer
                 ):
                     yield longer
-        elif self._group_holds(branch, step, token) and self.passes(branch, step.tests, token):
+        elif self.group_holds(branch, step, token) and self.passes(branch, step.tests, token):
             yield token
 
     def matches(self, branch: Branch, steps: Sequence[Step], token: Token = ()) -> Iterator[Token]:
@@ -93,11 +85,12 @@ class Search:
         for step in branch.shape.steps[:depth]:
             if step.pattern:
                 position += 1
-            elif not self._group_holds(branch, step, token[:position]):
+            elif not self.group_holds(branch, step, token[:position]):
                 return False
         return True
 
-    def _group_holds(self, branch: Branch, step: Step, token: Token) -> bool:
+    def group_holds(self, branch: Branch, step: Step, token: Token) -> bool:
+        """Tell whether a step's `not` or `exists` holds, if it has one."""
         if not step.group:
             return True
         return (next(self.matches(branch, step.group, token), None) is not None) == step.exists

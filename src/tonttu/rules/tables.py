@@ -71,6 +71,12 @@ class Table:
             self.indexes.append((key, buckets))
         return self.by_columns[columns]
 
+    def having(self, wanted: dict[int, Value]) -> list[Row]:
+        """Return the rows that have these values in these columns, oldest first."""
+        columns = tuple(sorted(wanted))
+        key = wanted[columns[0]] if len(columns) == 1 else tuple([wanted[c] for c in columns])
+        return self.index(columns).get(key, [])
+
     def rows_of(self, fact: "Fact | None", fields: tuple[Value, ...], time: int) -> list[Row]:
         """Return a row for each way in which the fields fit the layout."""
         if not self.ambiguous:

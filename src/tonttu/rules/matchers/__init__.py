@@ -61,12 +61,8 @@ class Matching:
 
     def add(self, branches: list[Branch]) -> None:
         """Start matching branches, and activate them for the facts that there are."""
-        for branch in branches:
-            if "open" not in branch.shape.made:
-                for step in branch.shape.steps:
-                    for pattern in step.patterns():
-                        pattern.table.open()
-                branch.shape.made["open"] = True
+        for shape in dict.fromkeys([branch.shape for branch in branches]):
+            shape.open_tables()
         if self._runtime.in_passes:
             return
         for branch in branches:

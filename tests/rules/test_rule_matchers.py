@@ -1,0 +1,183 @@
+"""Seeded random programs: every matcher against a naive one, and the default against CLIPS."""
+
+import random
+
+import clips
+import pytest
+
+from tonttu.rules import Engine, matchers
+from tonttu.rules.tables import TABLE
+
+TEMPLATES = "(deftemplate a (slot x) (slot y)) (deftemplate b (slot x) (slot y))"
+SEEDS = range(80)
+VALUES = ["0", "1", "2"]
+
+
+class Naive:
+    """Matches every rule from scratch after every change, with no index and no memory."""
+
+    def __init__(self, runtime):
+        self.runtime, self.branches = runtime, []
+
+    def add(self, branch):
+        self.branches.append(branch)
+        self.changed([], True)
+
+    def remove(self, branch):
+        self.branches.remove(branch)
+
+    def changed(self, rows, asserted):
+        self.rows = [row for fact in self.runtime.facts() for row in fact.rows]
+        for branch in self.branches:
+            self.runtime.agenda.replace(branch, self.tokens(branch, branch.shape.steps, ()))
+
+    def tokens(self, branch, steps, start):
+        tokens, search = [start], self.runtime.search
+        for step in steps:
+            if step.pattern:
+                rows = [row for row in self.rows if row[TABLE] is step.pattern.table]
+                tokens = [(*t, r) for t in tokens for r in rows if search.fits(branch, step, t, r)]
+                continue
+            if step.group:
+                tokens = [
+                    t for t in tokens if bool(self.tokens(branch, step.group, t)) == step.exists
+                ]
+            tokens = [t for t in tokens if search.passes(branch, step.tests, t)]
+        return tokens
+
+
+class Writer:
+    """Writes random programs. `groups` adds negation, and `runs` multifields."""
+
+    def __init__(self, seed, *, groups, runs, acts=True):
+        self.rng, self.groups, self.runs, self.acts = random.Random(seed), groups, runs, acts
+        self.openings = []
+
+    def field(self, bound):
+        rng, new = self.rng, f"?v{len(bound)}"
+        old = rng.choice(bound) if bound else rng.choice(VALUES)
+        value, other = rng.sample(VALUES, 2)
+        binding = [
+            new,
+            new,
+            new,
+            f"{new}&~{old}",
+            f"{new}&:(> {new} {old})",
+            f"{new}&:(<= {new} {value})",
+        ]
+        text = rng.choice([*binding, old, old, old, value, "?", f"~{value}", f"{value}|{other}"])
+        bound += [new] * (text in binding)
+        return text
+
+    def pattern(self, bound):
+        name = self.rng.choice("aabc")
+        if name != "c":
+            slots = self.rng.sample("xy", self.rng.choice([0, 1, 2, 2]))
+            return f"({name} {' '.join(f'({slot} {self.field(bound)})' for slot in slots)})"
+        layout = self.rng.choice(["1", "11", "1*", "*1*"] if self.runs else ["1", "11"])
+        return f"(c {' '.join(self.field(bound) if cut == '1' else '$?' for cut in layout)})"
+
+    def group(self, bound):
+        inner = list(bound)
+        kind = self.rng.choice(["not"] * 6 + ["exists"] * 3 + ["forall", "not (and", "not (or"])
+        if kind in ("not", "exists"):
+            return f"({kind} {self.pattern(inner)})"
+        parts = self.pattern(inner), self.pattern(list(bound) if "or" in kind else inner)
+        return f"({kind} {' '.join(parts)})" + ")" * ("(" in kind)
+
+    def fact(self, values):
+        name, (x, y) = self.rng.choice("aabc"), self.rng.choices(values, k=2)
+        if name == "c":
+            return f"(c {x} {self.rng.choice(['', y])})"
+        return f"({name} (x {x}) (y {y}))"
+
+    def rule(self, number):
+        rng = self.rng
+        shared = self.openings and rng.random() < 0.5
+        conditions, bound, facts = map(list, rng.choice(self.openings) if shared else ((), (), ()))
+        for _ in range(rng.randint(not shared, 2 if shared else 3)):
+            if self.groups and rng.random() < 0.35:
+                conditions.append(self.group(bound))
+            elif len(bound) > 1 and rng.random() < 0.15:
+                conditions.append("(test (<> {} {}))".format(*rng.sample(bound, 2)))
+            else:
+                facts.append((f"?f{len(facts)}", self.pattern(bound)))
+                conditions.append(" <- ".join(facts[-1]))
+            self.openings.append((tuple(conditions), tuple(bound), tuple(facts)))
+        indexes = " ".join(f"(fact-index {name})" for name, _ in facts)
+        actions = [f"(note {number} {indexes} {' '.join(bound)})"]
+        for name, pattern in rng.sample(facts, min(len(facts), rng.randint(0, 1))):
+            slot = f"({rng.choice('xy')} {rng.choice(VALUES + bound)})"
+            changes = pattern[1] != "c" and rng.random() < 0.6
+            actions.append(f"(modify {name} {slot})" if changes else f"(retract {name})")
+        actions += [f"(assert {self.fact(VALUES + bound)})"] * (rng.random() < 0.4)
+        salience = f"(declare (salience {rng.choice([0, 0, 0, 1])}))"
+        body = " ".join(actions if self.acts else actions[:1])
+        return f"(defrule r{number} {salience} {' '.join(conditions)} => {body})"
+
+    def program(self):
+        return [self.rule(number) for number in range(self.rng.randint(2, 7))]
+
+
+def transcript(engine, seed, *, meddle=False, **kinds):
+    """Play a random program with changes from outside, and return what fired."""
+    writer, notes = Writer(seed, **kinds), []
+    rules, rng, ours = writer.program(), writer.rng, isinstance(engine, Engine)
+    if ours:
+        engine.define_function("note", lambda *values: notes.append(values))
+    else:
+        engine.define_function(lambda *values: notes.append(values), "note")
+    late = rules.pop() if meddle else None
+    for construct in [*TEMPLATES.replace(") (def", ")\n(def").split("\n"), *rules]:
+        engine.load(construct) if ours else engine.build(construct)
+    engine.reset()
+    for turn in range(6):
+        for _ in range(rng.randint(1, 5)):
+            facts = list(engine.facts())
+            if facts and rng.random() < 0.3:
+                rng.choice(facts).retract()
+            else:
+                engine.eval(f"(assert {writer.fact(VALUES)})")
+        if meddle and turn == 2:
+            engine.load(late)
+        if meddle:
+            name = rng.choice(engine.rules())
+            chores = [engine.disable, engine.enable, engine.why_not, lambda _: engine.agenda()]
+            rng.choice([*chores, lambda _: engine.restore(engine.save()), str, str])(name)
+        start = len(notes)
+        engine.run(rng.choice([1, 3, 10]) if writer.acts else 10**6)
+        if not writer.acts:
+            notes[start:] = sorted(notes[start:])
+    return notes, [" ".join(str(fact).split()) for fact in engine.facts()]
+
+
+@pytest.mark.parametrize("meddle", [False, True])
+@pytest.mark.parametrize("runs", [False, True])
+def test_every_matcher_fires_as_the_naive_one_does(monkeypatch, runs, meddle):
+    options, fired = {"groups": True, "runs": runs, "meddle": meddle}, 0
+    for seed in SEEDS:
+        with monkeypatch.context() as patch:
+            patch.setattr(matchers, "Treat", Naive)
+            expected = transcript(Engine(matcher="treat"), seed, **options)
+        fired += len(expected[0])
+        for matcher in matchers.MATCHERS:
+            assert transcript(Engine(matcher=matcher), seed, **options) == expected, (matcher, seed)
+    assert fired > 5 * len(SEEDS)
+
+
+@pytest.mark.parametrize("strategy", ["depth", "breadth", "lex", "mea"])
+def test_without_negation_the_firing_sequence_is_clips_own(strategy):
+    for seed in SEEDS:
+        peer = clips.Environment()
+        peer.eval(f"(set-strategy {strategy})")
+        expected = transcript(peer, seed, groups=False, runs=False)
+        assert transcript(Engine(strategy=strategy), seed, groups=False, runs=False) == expected, (
+            seed
+        )
+
+
+def test_with_negation_and_multifields_each_run_fires_what_clips_fires():
+    options = {"groups": True, "runs": True, "acts": False}
+    for seed in SEEDS:
+        expected = transcript(clips.Environment(), seed, **options)
+        assert transcript(Engine(), seed, **options) == expected, seed
