@@ -98,7 +98,8 @@ def lost_things(rooms, _):
 
 
 def generate(folder):
-    for make, size in product((towers, tidying, lost_things), (5, 10, 15, 20)):
+    classical = product((towers, tidying), range(5, 35, 5))
+    for make, size in (*classical, *product([lost_things], (5, 10, 20))):
         (own := folder / make.__name__ / str(size)).mkdir(parents=True)
         planning.write(make(size, random.Random(size)), own / "domain.pddl", own / "problem.pddl")
 

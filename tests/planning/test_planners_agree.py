@@ -227,6 +227,8 @@ def test_a_planner_finds_a_plan_exactly_when_there_is_one(method, optimal, kerne
         assert result.cost == cheapest(seed) if optimal else result.cost >= cheapest(seed), seed
         if result.status == "solved":
             assert works(task, result.plan), seed
+            if method == "graphplan":
+                assert len(result.plan.layers) <= len(planning.solve(task).plan), seed
             assert planning.validate(task, result.plan).cost == result.cost, seed
 
 

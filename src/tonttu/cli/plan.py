@@ -1,5 +1,6 @@
 """`tonttu plan`: solve a PDDL task, or check a plan for it."""
 
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -58,7 +59,7 @@ def plan(
     if check:
         _show_verdict(planning.validate(task, planning.read_plan(check)), as_json)
         return
-    with Bars() as bars, blamed_on(problem):
+    with Bars() as bars, blamed_on(problem) if task.uncertain else nullcontext():
         bars.start("Planning")
         result = planning.solve(
             task,

@@ -53,7 +53,8 @@ class _Open(NamedTuple):
 def search(task: GroundTask, budget: Budget) -> list[int] | None:
     """Return the operators of a plan, or None if there is none."""
     space, relaxation, initial = pack(task, budget)
-    room, words, operators = 1024, len(initial), len(task.operators)
+    words, operators = len(initial), len(task.operators)
+    room = 2 ** min(operators, 10)  # So that even the warm-up has to grow, and compiles that too.
     marks = landmarks.find(space, relaxation, initial, budget)
     scratch = scratch_for(space, relaxation)
     groups = _GROUPS * (int(np.bitwise_count(marks.bits.view(np.uint64)).sum()) + 1)

@@ -44,7 +44,8 @@ def scratch_for(space: Space, relaxation: Relaxation) -> Scratch:
     size, rules, operators = bit_count(relaxation), len(relaxation.sizes), len(space.costs) + 1
     lengths = rules, rules, size, size, operators, operators, 1
     missing, supporter, *lists = (np.zeros(length, np.int64) for length in lengths)
-    heap = np.zeros((size + 2 * len(space.gives), 3))
+    # In one round, a rule is relaxed at most once for its cost and once for each need.
+    heap = np.zeros((1 + size + np.diff(space.gives[: rules + 1]) @ (relaxation.sizes + 1), 3))
     return Scratch(missing, supporter, np.zeros(operators), np.zeros(size), heap, *lists)
 
 
