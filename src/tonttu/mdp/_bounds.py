@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonttu.mdp._kernel import Floats, Indices, Integers, kernel
+from tonttu.mdp._kernel import ONE, Floats, Indices, Integers, kernel
 from tonttu.mdp._rows import Rows
 
 EPSILON = 2.0**-52  # Twice the relative error of one operation.
@@ -46,11 +46,13 @@ class Precision(NamedTuple):
 
 
 def back_up(
-    rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats
+    rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats, improved: Floats
 ) -> Backup:
-    """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
-    action_values, improved = np.empty(payoffs.shape), np.empty(len(values))
-    policy = np.empty(len(values), np.intp)
+    """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable.
+
+    It is put in `improved`. If that is `values` itself, this is a Gauss-Seidel sweep.
+    """
+    action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
     low, high, size = _back_up(*rows, payoffs, discount, values, action_values, improved, policy)
     rounding = precision.relative * size + precision.reward_error + 1e-300
     return Backup(values, improved, action_values, policy, low, high, rounding)
@@ -95,16 +97,16 @@ def _back_up(
         best, choice = -math.inf, 0
         for action in range(actions):
             ahead = 0.0
-            for at in range(starts[row], starts[row + np.uint64(1)]):
+            for at in range(starts[row], starts[row + ONE]):
                 ahead += chances[at] * values[columns[at]]
-            row += np.uint64(1)
+            row += ONE
             action_values[state, action] = value = payoffs[state, action] + discount * ahead
             if value > best:
                 best, choice = value, action
-        improved[state], policy[state] = best, choice
-        change = best - values[state]
+        old = values[state]
+        improved[state], policy[state], change = best, choice, best - old
         low = change if change < low else low
         high = change if change > high else high
-        reach = abs(values[state]) + abs(change)
+        reach = abs(old) + abs(change)
         size = size if reach <= size else reach
     return low, high, size

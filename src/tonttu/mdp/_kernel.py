@@ -12,6 +12,8 @@ Flags = NDArray[np.bool_]
 Integers = NDArray[np.intp]
 Indices = NDArray[np.uint32]  # Unsigned, which spares Numba a test for negative indices.
 
+ONE = np.uint32(1)  # Adding a plain 1 would make an index signed.
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without reference counts and a C wrapper, a kernel compiles in half the time.

@@ -119,5 +119,5 @@ def _survey(
         if abs(total) > excess:
             excess = abs(total)
         if starts[row + 1] > starts[row] + longest:
-            longest = int(starts[row + 1]) - int(starts[row])
+            longest = np.int64(starts[row + 1] - starts[row])
     return longest, excess if tidy else np.inf

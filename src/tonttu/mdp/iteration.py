@@ -29,9 +29,7 @@ def policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
 def modified_policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
     """Follow the greedy policy for a few steps, again and again."""
     while True:
-        chain, values = model.follow(backup.policy), backup.improved
-        for _ in range(_STEPS):
-            values = chain.step(values)
+        values = model.follow(backup.policy, keep_loops=True).step(backup.improved, _STEPS)
         yield (backup := model.back_up(values))
 
 

@@ -129,15 +129,16 @@ class MDP:
 
     def back_up(self, values: Floats) -> Backup:
         """Return one Bellman backup of `values`, with their error bound if it is discounted."""
-        backup = back_up(self.rows, self.payoffs, self.discount, self.precision, values)
+        backup = back_up(self.rows, self.payoffs, self.discount, self.precision, values, np.empty(len(values)))
         if self.discount == 1:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
 
-    def follow(self, policy: Integers) -> Chain:
+    def follow(self, policy: Integers, *, keep_loops: bool = False) -> Chain:
         """Return the Markov chain of a policy, with its rewards."""
         chosen = np.arange(0, self.payoffs.size, self.payoffs.shape[1]) + policy
-        return Chain(self.rows, chosen, self.payoffs.ravel()[chosen], self.discount)
+        owners, longest = None if keep_loops else np.arange(len(policy)), self.precision.terms
+        return Chain(self.rows, self.payoffs.ravel(), self.discount, chosen, longest, owners)
 
     def __repr__(self) -> str:
         states, actions = self.rewards.shape
