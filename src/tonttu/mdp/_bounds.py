@@ -46,7 +46,12 @@ class Precision(NamedTuple):
 
 
 def back_up(
-    rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats, improved: Floats
+    rows: Rows,
+    payoffs: Floats,
+    discount: float,
+    precision: Precision,
+    values: Floats,
+    improved: Floats,
 ) -> Backup:
     """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable.
 

@@ -22,7 +22,9 @@ class Ordered:
         owners = self.order.repeat(actions)
         chosen = ((self.order * actions)[:, None] + np.arange(actions)).ravel()
         self._longest = model.precision.terms
-        every = Chain(model.rows, model.payoffs.ravel(), model.discount, chosen, self._longest, owners)
+        every = Chain(
+            model.rows, model.payoffs.ravel(), model.discount, chosen, self._longest, owners
+        )
         _renumber(every.rows.columns, self.ranks)
         self._rows, self._payoffs = every.rows, every.rewards.reshape(states, actions)
         self._firsts = np.arange(0, states * actions, actions)

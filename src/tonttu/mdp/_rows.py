@@ -106,11 +106,12 @@ def _survey(
     starts: Indices, columns: Indices, chances: Floats, used: Flags, states: int
 ) -> tuple[int, float]:
     """Return the longest row and the most that a sum is off, which is infinite if one is untidy."""
-    longest, excess = 0, 0.0
+    longest: Any = starts[0]
+    excess = 0.0
     tidy = starts[0] == 0 and starts[len(used)] == len(columns) == len(chances)
     for row in range(len(used)):
         if not (tidy and starts[row] <= starts[row + 1] <= len(columns)):
-            return 0, np.inf
+            return longest, np.inf
         total, before = -1.0 * used[row], -1
         for at in range(starts[row], starts[row + 1]):
             tidy &= (chances[at] > 0) & (columns[at] > before) & used[row]
@@ -119,5 +120,5 @@ def _survey(
         if abs(total) > excess:
             excess = abs(total)
         if starts[row + 1] > starts[row] + longest:
-            longest = np.int64(starts[row + 1] - starts[row])
+            longest = starts[row + 1] - starts[row]
     return longest, excess if tidy else np.inf

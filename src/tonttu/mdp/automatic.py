@@ -24,8 +24,9 @@ _FACTORED_ROUNDS = 10
 _FORCING = 0.03  # A policy that may still change is evaluated to this share of the residual.
 _RELAXATIONS = 12
 _PASSES = 8  # Of the ordered method, between two proofs.
-_SETTLED=0.01
-_EXTRA=1
+_SETTLED = 0.01
+_EXTRA = 1
+
 
 def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
     """Choose by the model's structure."""
@@ -89,7 +90,6 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
         if not slow and change > 0.5 * before and (changed < _SETTLED * len(policy) or done > 20):
             slow = True
             ordered.sort()
-        if DEBUG: print(done, slow, changed, change)
         if slow:
             for _ in range(_EXTRA):
                 ordered.follow(policy).relax(values, _RELAXATIONS)
@@ -99,4 +99,3 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
             values = ordered.follow(policy).solve(values, max(accuracy, goal))
         else:
             ordered.follow(policy).relax(values, _RELAXATIONS)
-DEBUG=False

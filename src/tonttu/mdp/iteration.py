@@ -1,13 +1,16 @@
 """The three textbook iterations (Puterman, 1994, chapter 6), for flat and factored models."""
 
 from collections.abc import Generator
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from tonttu.mdp._bounds import Backup
 from tonttu.mdp.model import MDP
 
+if TYPE_CHECKING:
+    from tonttu.mdp.factored import FactoredMDP
+
 Rounds = Generator[Backup | None, None, None]
-Model: TypeAlias = MDP
+Model: TypeAlias = "MDP | FactoredMDP"
 
 _STEPS = 20  # Of a policy, between two improvements.
 

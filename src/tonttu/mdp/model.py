@@ -129,7 +129,9 @@ class MDP:
 
     def back_up(self, values: Floats) -> Backup:
         """Return one Bellman backup of `values`, with their error bound if it is discounted."""
-        backup = back_up(self.rows, self.payoffs, self.discount, self.precision, values, np.empty(len(values)))
+        backup = back_up(
+            self.rows, self.payoffs, self.discount, self.precision, values, np.empty(len(values))
+        )
         if self.discount == 1:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
