@@ -1,5 +1,6 @@
 """An event-driven agent: deciders side by side, arbitration by priority, a guard, and reasons."""
 
+from tonttu.agent.actions import Action
 from tonttu.agent.deciders import Hold, Reflex
 from tonttu.agent.guard import Check, Guard
 from tonttu.agent.loop import Agent, Context, Decider
@@ -7,6 +8,7 @@ from tonttu.agent.messages import Cause, Command, Event, Reason, Step, Veto
 from tonttu.agent.sensors import Recently, Schedule
 
 __all__ = [
+    "Action",
     "Agent",
     "Cause",
     "Check",

@@ -35,6 +35,16 @@ class Guard:
 
     def review(self, command: Command, readings: Mapping[str, Hashable]) -> Veto | None:
         """Return the first veto, or None and count the command as sent."""
+        veto = self.veto(command, readings)
+        if veto is None and self._rate:
+            sent = self._sent[command.output]
+            if len(sent) == self._rate[0]:
+                sent.popleft()
+            sent.append(command.time)
+        return veto
+
+    def veto(self, command: Command, readings: Mapping[str, Hashable]) -> Veto | None:
+        """Return the first veto that `review` would, but count nothing as sent."""
         output = command.output
         if output not in self._allowed:
             hint = did_you_mean(output, self._allowed)
@@ -53,10 +63,7 @@ class Guard:
                 return Veto(command, f"A check gave {veto!r}, not a Veto, so nothing is sent.")
         if self._rate:
             (most, span_s), sent = self._rate, self._sent[output]
-            if len(sent) == most:
-                if command.time < sent[0] + span_s:
-                    why = f"{output!r} has had {most} commands in {span_s:g} s."
-                    return Veto(command, why, retry_at=sent[0] + span_s)
-                sent.popleft()
-            sent.append(command.time)
+            if len(sent) == most and command.time < sent[0] + span_s:
+                why = f"{output!r} has had {most} commands in {span_s:g} s."
+                return Veto(command, why, retry_at=sent[0] + span_s)
         return None

@@ -4,24 +4,38 @@ import reprlib
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from os import PathLike
-from typing import Annotated, Any, Self
-from zoneinfo import ZoneInfo, available_timezones
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
-    StringConstraints,
     ValidationError,
     model_validator,
 )
 from pydantic_core import ErrorDetails
 
-from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.core import InputError, Limit, Place, did_you_mean
 from tonttu.core.toml_file import TomlFile
+from tonttu.home.config_fields import (
+    DAYS,
+    Clock,
+    Conflict,
+    Days,
+    Entities,
+    Files,
+    Keys,
+    NotNegative,
+    Positive,
+    Settings,
+    States,
+    Table,
+    by_entity,
+)
+from tonttu.home.config_fields import find_zone as find_zone
 
 ROOMS = Limit("rooms", 64)
 MOST_DARK_COST = 1000
@@ -32,92 +46,80 @@ _MOST_ROOMS = {"doors": 2, "illuminance": ROOMS.most}
 _SHARING = ("it can be in one room only", "a door can be in two rooms at most")
 _NO_ROOMS = "there are no rooms; add a table such as [rooms.kitchen]"
 _NO_ZONE = """'timezone' is missing; start the file with a line such as timezone = "Europe/Oslo\""""
+_MISSING = {"rooms": _NO_ROOMS, "timezone": _NO_ZONE}
 _RULES = {
     "bool_type": "should be true or false, with no quotes",
-    "dict_type": "should be tables such as [rooms.kitchen]",
+    "dict_type": "should be tables such as {example}",
     "float_type": "should be a number, with no quotes",
     "int_type": "should be a whole number, with no quotes",
-    "model_type": "should be a room's table, such as [rooms.kitchen]",
+    "model_type": "should be a table, such as {example}",
+    "path_type": "should be file names in quotes",
     "string_too_short": "should hold entity ids",
     "string_type": "should be text in quotes",
-    "tuple_type": 'should be a list of entity ids, such as ["light.kitchen"]',
+    "tuple_type": "should be a list of text in quotes, in square brackets",
 }
 
 
-class _Conflict(InputError):
-    """Settings that are each valid but do not go together. `keys` leads to the one to blame."""
-
-    def __init__(self, fault: str, keys: tuple[str | int, ...]) -> None:
-        super().__init__(fault)
-        self.keys = keys
-
-
-def find_zone(name: str) -> ZoneInfo:
-    """Return the IANA time zone of this name, in any letter case.
-
-    >>> find_zone("europe/helsinki").key
-    'Europe/Helsinki'
-    """
-    zones = {zone.casefold(): zone for zone in available_timezones() - {"localtime"}}
-    wanted = name.strip().replace(" ", "_")
-    if wanted.casefold() in zones:
-        return ZoneInfo(zones[wanted.casefold()])
-    by_city = {zone.rpartition("/")[2]: zones[zone] for zone in sorted(zones)}
-    hint = did_you_mean(by_city.get(wanted.casefold(), wanted), zones.values())
-    way_out = hint or " Give a name such as 'Europe/Helsinki'."
-    raise InputError(f"unknown time zone {name!r}.{way_out}")
-
-
-def _listed(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value
-
-
-_EntityId = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
-_Entities = Annotated[tuple[_EntityId, ...], BeforeValidator(_listed)]
-_Positive = Annotated[float, Field(strict=True, gt=0)]
-_NotNegative = Annotated[float, Field(strict=True, ge=0)]
-
-
-class Room(BaseModel):
+class Room(Table):
     """One room's sensors and lights, by entity id in lower case."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    motion: _Entities = ()
-    presence: _Entities = ()  # Radar, which holds while someone sits still.
-    doors: _Entities = ()
-    lights: _Entities = ()
-    illuminance: _Entities = ()
-    lamp_watts: _Positive | None = None  # The room's lights together.
-    dark_below_lux: _NotNegative = 50
+    motion: Entities = ()
+    presence: Entities = ()  # Radar, which holds while someone sits still.
+    doors: Entities = ()
+    lights: Entities = ()
+    illuminance: Entities = ()
+    lamp_watts: Positive | None = None  # The room's lights together.
+    dark_below_lux: NotNegative = 50
     daylight: StrictBool | None = None  # Has it windows? None is "not stated".
     sleep: StrictBool | None = None  # May someone sleep here? None is "learn it".
 
 
-class Home(BaseModel):
-    """A home's rooms and settings. Where a setting is None, a report labels what it assumes."""
+class Device(Table):
+    """Something that rules, schedules and goals may command."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    room: str | None = None
+    kind: Literal["plain", "lock", "garage", "alarm", "oven"] | None = None  # None is "guess it".
+    opt_in: StrictBool = False  # A kind other than plain is commanded only with this.
+    states: States | None = None  # The only states and actions that it may be given.
+
+
+class Span(Table):
+    """A schedule: a span of the wall clock, and what devices should be during it and after it."""
+
+    start: Clock
+    end: Clock
+    days: Days = DAYS  # On which it starts.
+    during: Settings = Field(default_factory=dict)
+    after: Settings = Field(default_factory=dict)
+
+
+class Home(Table):
+    """A home's rooms and settings. Where a setting is None, a report labels what it assumes."""
 
     timezone: Annotated[str, AfterValidator(lambda name: find_zone(name).key)]
     residents: Annotated[int, Field(strict=True, ge=1)] | None = None
     pets: Annotated[int, Field(strict=True, ge=0)] | None = None
-    people: _Entities = ()  # Entities that say "home" while a resident is in.
+    people: Entities = ()  # Entities that say "home" while a resident is in.
     latitude: Annotated[float, Field(strict=True, ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(strict=True, ge=-180, le=180)] | None = None
-    dark_cost: Annotated[_NotNegative, Field(le=MOST_DARK_COST)] = 0.25
-    lamp_watts: _Positive | None = None
-    price_per_kwh: _NotNegative | None = None
+    dark_cost: Annotated[NotNegative, Field(le=MOST_DARK_COST)] = 0.25
+    lamp_watts: Positive | None = None
+    price_per_kwh: NotNegative | None = None
     currency: str | None = None
+    rules: Files = ()
+    limits: Files = ()  # More rules for the guard.
+    sensors: Entities = ()  # Entities in no room that rules may see.
     rooms: dict[str, Room]
+    devices: Annotated[dict[str, Device], BeforeValidator(by_entity)] = Field(default_factory=dict)
+    schedules: dict[str, Span] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
         for given, other in (("latitude", "longitude"), ("longitude", "latitude")):
             if getattr(self, given) is not None and getattr(self, other) is None:
-                raise _Conflict(f"'{given}' needs '{other}' beside it", (given,))
+                raise Conflict(f"'{given}' needs '{other}' beside it", (given,))
         if not self.rooms:
-            raise _Conflict(_NO_ROOMS, ("rooms",))
+            raise Conflict(_NO_ROOMS, ("rooms",))
         ROOMS.check(len(self.rooms))
         uses: dict[str, list[tuple[str, str]]] = {}
         for name, role, index, entity in _listings(self):
@@ -127,9 +129,35 @@ class Home(BaseModel):
                 room, key = (clashes or earlier)[-1]
                 rule = "list it once" if clashes else _SHARING[role == "doors"]
                 fault = f"{entity!r} is already under '{key}' in room {room!r}; {rule}"
-                raise _Conflict(fault, ("rooms", name, role, index))
+                raise Conflict(fault, ("rooms", name, role, index))
             earlier.append((name, role))
         return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for entity, device in self.devices.items():
+            if device.room is not None and device.room not in self.rooms:
+                fault = f"there is no room {device.room!r}.{did_you_mean(device.room, self.rooms)}"
+                raise Conflict(fault, ("devices", entity, "room"))
+        for name, span in self.schedules.items():
+            for key, settings in (("during", span.during), ("after", span.after)):
+                for entity in settings:
+                    if fault := self.why_unlisted(entity):
+                        raise Conflict(fault, ("schedules", name, key, entity))
+        return self
+
+    def why_unlisted(self, entity: str) -> str:
+        """Say why `entity` may not be commanded, or return "" if the file lists it for that."""
+        if entity in self.devices or entity in self.outputs:
+            return ""
+        hint = did_you_mean(entity, self.outputs)
+        return f'{entity!r} is not a listed light or device.{hint} Add [devices."{entity}"] for it.'
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """All that may be commanded: the rooms' lights, and the devices."""
+        lights = (light for room in self.rooms.values() for light in room.lights)
+        return tuple(dict.fromkeys([*lights, *self.devices]))
 
     @property
     def zone(self) -> ZoneInfo:
@@ -139,14 +167,21 @@ class Home(BaseModel):
     @property
     def entity_ids(self) -> frozenset[str]:
         """Every entity that the file lists."""
-        return frozenset([*self.people, *(entity for *_, entity in _listings(self))])
+        return frozenset(entity for _, entity in _mentions(self))
+
+
+_TABLES: dict[str, tuple[type[Table], str]] = {
+    "rooms": (Room, "[rooms.kitchen]"),
+    "devices": (Device, '[devices."switch.fan"]'),
+    "schedules": (Span, "[schedules.night]"),
+}
 
 
 def read_home(path: str | PathLike[str]) -> Home:
     """Read `home.toml`. A mistake raises `InputError` with its line, column and cause."""
     file = TomlFile.read(path)
     try:
-        return Home.model_validate(file.data)
+        return Home.model_validate(file.data, context={"folder": Path(path).parent})
     except ValidationError as failure:
         # A misspelt key also makes a missing one, and the misspelling is the better clue.
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
@@ -158,15 +193,12 @@ def missing_entities(
 ) -> list[InputError]:
     """Return an error, placed in the file at `path`, for each entity not among `known_ids`.
 
-    A placeholder light is in no history, and is not reported.
+    A placeholder light or a notifier is in no history, and is not reported.
     """
     file, listed, errors = TomlFile.read(path), home.entity_ids, []
     known = {entity.lower() for entity in known_ids}
-    places: list[tuple[tuple[str | int, ...], str]]
-    places = [(("rooms", room, role, at), entity) for room, role, at, entity in _listings(home)]
-    places += [(("people", index), entity) for index, entity in enumerate(home.people)]
-    for keys, entity in places:
-        if entity not in known and not entity.startswith(PLACEHOLDER_LIGHT):
+    for keys, entity in _mentions(home):
+        if entity not in known and not entity.startswith((PLACEHOLDER_LIGHT, "notify.")):
             domain = entity[: entity.find(".") + 1]
             # A shared domain makes any two ids look alike, so only the rest is compared.
             rests = [other.removeprefix(domain) for other in sorted(known - listed)]
@@ -175,7 +207,7 @@ def missing_entities(
                 choice for rest in near for choice in (domain + rest, rest) if choice in known
             ]
             fault = f"{entity!r} is not in the history.{did_you_mean(entity, choices)}"
-            errors.append(InputError(fault, file.place(keys)))
+            errors.append(InputError(fault, _place(file, keys)))
     return errors
 
 
@@ -187,25 +219,43 @@ def _listings(home: Home) -> Iterator[tuple[str, str, int, str]]:
                 yield name, role, index, entity
 
 
+def _mentions(home: Home) -> Iterator[tuple[Keys, str]]:
+    """Yield each entity that the file lists, with the keys that lead to it."""
+    for room, role, index, entity in _listings(home):
+        yield ("rooms", room, role, index), entity
+    for key, entities in (("people", home.people), ("sensors", home.sensors)):
+        yield from (((key, index), entity) for index, entity in enumerate(entities))
+    yield from ((("devices", entity), entity) for entity in home.devices)
+
+
+def _place(file: TomlFile, keys: Keys) -> Place:
+    """Return where `keys` lead, whether or not an entity id among them was written in quotes."""
+    split = [part for key in keys for part in (key.split(".") if isinstance(key, str) else [key])]
+    return max(file.place(keys), file.place(split))
+
+
 def _explain(error: ErrorDetails, file: TomlFile) -> InputError:
     """Say one of pydantic's errors in the words of the file."""
     keys, cause = error["loc"], error.get("ctx", {}).get("error")
     key = next((key for key in reversed(keys) if isinstance(key, str)), "")
     if isinstance(cause, InputError):
-        keys = cause.keys if isinstance(cause, _Conflict) else keys or ("rooms",)
-        return InputError(cause.fault, file.place(keys))
+        keys = cause.keys if isinstance(cause, Conflict) else keys or ("rooms",)
+        return InputError(cause.fault, _place(file, keys))
+    table, example = _TABLES.get(str(keys[0]), (Home, ""))
     if error["type"] == "missing":
-        fault = _NO_ROOMS if key == "rooms" else _NO_ZONE
+        fault = _MISSING.get(key, f"{key!r} is missing")
     elif error["type"] == "extra_forbidden":
-        fault = f"unknown key {key!r}.{_way_out(key, in_room=len(keys) > 1)}"
+        fault = f"unknown key {key!r}.{_way_out(key, table)}"
     else:
-        rule = _RULES.get(error["type"]) or error["msg"].removeprefix("Input ")
+        rule = _RULES.get(error["type"], "").format(example=example)
+        rule = rule or error["msg"].removeprefix("Input ")
         fault = f"{key!r} {rule}, not {reprlib.repr(error['input'])}"
-    return InputError(fault, file.place(keys))
+    return InputError(fault, _place(file, keys))
 
 
-def _way_out(key: str, *, in_room: bool) -> str:
-    here, elsewhere = (Room, Home) if in_room else (Home, Room)
-    if key in elsewhere.model_fields:
-        return f" It belongs {'above the first' if in_room else 'under a'} [rooms.NAME] line."
+def _way_out(key: str, here: type[Table]) -> str:
+    if here is Home and key in Room.model_fields:
+        return " It belongs under a [rooms.NAME] line."
+    if here is not Home and key in Home.model_fields:
+        return " It belongs above the first [rooms.NAME] line, and every other [table]."
     return did_you_mean(key, here.model_fields) or f" The keys are {', '.join(here.model_fields)}."
