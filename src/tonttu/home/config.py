@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     StrictBool,
@@ -36,6 +37,7 @@ from tonttu.home.config_fields import (
     by_entity,
 )
 from tonttu.home.config_fields import find_zone as find_zone
+from tonttu.home.connections import HomeAssistantSettings, MqttSettings, PlainEntity
 
 ROOMS = Limit("rooms", 64)
 MOST_DARK_COST = 1000
@@ -54,7 +56,7 @@ _RULES = {
     "int_type": "should be a whole number, with no quotes",
     "model_type": "should be a table, such as {example}",
     "path_type": "should be file names in quotes",
-    "string_too_short": "should hold entity ids",
+    "string_too_short": "should not be empty",
     "string_type": "should be text in quotes",
     "tuple_type": "should be a list of text in quotes, in square brackets",
 }
@@ -112,6 +114,8 @@ class Home(Table):
     rooms: dict[str, Room]
     devices: Annotated[dict[str, Device], BeforeValidator(by_entity)] = Field(default_factory=dict)
     schedules: dict[str, Span] = Field(default_factory=dict)
+    home_assistant: HomeAssistantSettings | None = None
+    mqtt: MqttSettings | None = None
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
@@ -170,10 +174,12 @@ class Home(Table):
         return frozenset(entity for _, entity in _mentions(self))
 
 
-_TABLES: dict[str, tuple[type[Table], str]] = {
+_TABLES: dict[str, tuple[type[BaseModel], str]] = {
     "rooms": (Room, "[rooms.kitchen]"),
     "devices": (Device, '[devices."switch.fan"]'),
     "schedules": (Span, "[schedules.night]"),
+    "home_assistant": (HomeAssistantSettings, "[home_assistant]"),
+    "mqtt": (MqttSettings, "[mqtt]"),
 }
 
 
@@ -242,6 +248,8 @@ def _explain(error: ErrorDetails, file: TomlFile) -> InputError:
         keys = cause.keys if isinstance(cause, Conflict) else keys or ("rooms",)
         return InputError(cause.fault, _place(file, keys))
     table, example = _TABLES.get(str(keys[0]), (Home, ""))
+    if keys[:2] == ("mqtt", "entities"):
+        table, example = PlainEntity, '[mqtt.entities."light.hall"]'
     if error["type"] == "missing":
         fault = _MISSING.get(key, f"{key!r} is missing")
     elif error["type"] == "extra_forbidden":
@@ -249,11 +257,12 @@ def _explain(error: ErrorDetails, file: TomlFile) -> InputError:
     else:
         rule = _RULES.get(error["type"], "").format(example=example)
         rule = rule or error["msg"].removeprefix("Input ")
-        fault = f"{key!r} {rule}, not {reprlib.repr(error['input'])}"
+        secret = table in (HomeAssistantSettings, MqttSettings)  # A URL may hold a password.
+        fault = f"{key!r} {rule}" + ("" if secret else f", not {reprlib.repr(error['input'])}")
     return InputError(fault, _place(file, keys))
 
 
-def _way_out(key: str, here: type[Table]) -> str:
+def _way_out(key: str, here: type[BaseModel]) -> str:
     if here is Home and key in Room.model_fields:
         return " It belongs under a [rooms.NAME] line."
     if here is not Home and key in Home.model_fields:
