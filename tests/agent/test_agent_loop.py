@@ -52,8 +52,8 @@ def test_one_event_can_command_several_outputs_each_with_its_reason():
     reason = Reason("It is humid.", belief={"shower": 0.9}, costs={"on": 1, "off": 4})
     agent = agent_of(follows("motion"), Reflex("fan", ["motion"], lambda _: ("fast", reason)))
     assert agent.step(7, Event("motion", "on")).commands == [
-        (7, "lamp", "on", Reason("motion is on."), "Reflex"),
-        (7, "fan", "fast", reason, "Reflex"),
+        (7, "lamp", "on", Reason("motion is on."), "Reflex", False),
+        (7, "fan", "fast", reason, "Reflex", False),
     ]
 
 

@@ -4,7 +4,7 @@ from tonttu.agent.actions import Action
 from tonttu.agent.deciders import Hold, Reflex
 from tonttu.agent.guard import Check, Guard
 from tonttu.agent.loop import Agent, Context, Decider
-from tonttu.agent.messages import Cause, Command, Event, Reason, Step, Veto
+from tonttu.agent.messages import Cause, Command, Event, Mode, Reason, Step, Veto
 from tonttu.agent.sensors import Recently, Schedule
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Event",
     "Guard",
     "Hold",
+    "Mode",
     "Reason",
     "Recently",
     "Reflex",

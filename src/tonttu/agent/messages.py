@@ -1,7 +1,7 @@
 """What goes into an agent and what comes out."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 
@@ -12,6 +12,18 @@ class Cause(IntEnum):
     PERSON = 1
     AUTOMATION = 2
     AGENT = 3
+
+
+class Mode(StrEnum):
+    """How much of what a decider wants is carried out. The rest is only shown."""
+
+    SHADOW = "shadow"
+    OFF_ONLY = "off-only"
+    FULL = "full"
+
+    def lets(self, value: Hashable) -> bool:
+        """Tell whether a command to take this value is carried out."""
+        return self is Mode.FULL or (self is Mode.OFF_ONLY and value == "off")
 
 
 class Event(NamedTuple):
@@ -44,6 +56,7 @@ class Reason(NamedTuple):
     text: str
     belief: Mapping[str, float] = _NoNumbers()  # The probability of each named fact.
     costs: Mapping[str, float] = _NoNumbers()  # The expected cost of each choice.
+    source: str = ""  # A thing with a mode of its own, such as "rule night".
 
     def __str__(self) -> str:
         return self.text
@@ -57,6 +70,7 @@ class Command(NamedTuple):
     value: Hashable
     reason: Reason
     decider: str
+    shadow: bool = False  # It is only shown, and is not to be carried out.
 
 
 class Veto(NamedTuple):

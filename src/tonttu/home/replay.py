@@ -58,6 +58,6 @@ def decisions_text(commands: Iterable[Command], zone: ZoneInfo) -> str:
     rows = (
         f"{datetime.fromtimestamp(time, zone).isoformat(timespec='milliseconds')},"
         f"{csv_cell(output)},{value},{csv_cell(reason.text)}\n"
-        for time, output, value, reason, _ in commands
+        for time, output, value, reason, *_ in commands
     )
     return "time,entity_id,state,reason\n" + "".join(rows)
