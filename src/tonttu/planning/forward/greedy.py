@@ -55,7 +55,7 @@ def search(task: GroundTask, budget: Budget) -> list[int] | None:
     space, relaxation, initial = pack(task, budget)
     words, operators = len(initial), len(task.operators)
     room = 2 ** min(operators, 10)  # So that even the warm-up has to grow, and compiles that too.
-    marks = landmarks.find(space, relaxation, initial, budget)
+    marks = landmarks.find(task, space, relaxation, initial, budget)
     scratch = scratch_for(space, relaxation)
     groups = _GROUPS * (int(np.bitwise_count(marks.bits.view(np.uint64)).sum()) + 1)
     rows = min(groups * (64 * words + 1), _NOVELTY_BYTES // 8 // words)

@@ -1,6 +1,8 @@
 """Landmarks, which are bits that hold at some point of every plan, and a count of those left.
 
-They are found by Zhu and Givan's propagation of labels, and counted as in LAMA.
+They are found by Zhu and Givan's propagation of labels, and counted as in LAMA. Where every way
+to reach a landmark needs some fact of one predicate, such as being in one truck or another, that
+disjunction counts too.
 """
 
 from typing import NamedTuple
@@ -20,7 +22,8 @@ from tonttu.planning.forward.containers import (
     put,
     span,
 )
-from tonttu.planning.forward.space import GOAL, Relaxation, Space, bit_count
+from tonttu.planning.forward.space import ALWAYS, GOAL, Relaxation, Space, bit_count
+from tonttu.planning.ground_task import GroundTask
 
 _MOST_WORK = 2e8  # Words of labels to combine in one pass. Past this, only the goals are used.
 
@@ -30,14 +33,19 @@ class Landmarks(NamedTuple):
 
     bits: Bits  # (words,)
     before: Bits  # (bits, words), or only the goal's row and those before it.
+    some: Bits  # Like `before`: the members of the disjunctions, one of each of which must hold.
+    kinds: Ints  # (bits,) A flag for the bit's predicate and sign. Some may share one.
+    wanted_kinds: Ints  # By landmark: the flags of its disjunctions.
 
 
-def find(space: Space, relaxation: Relaxation, initial: Bits, budget: Budget) -> Landmarks:
+def find(
+    task: GroundTask, space: Space, relaxation: Relaxation, initial: Bits, budget: Budget
+) -> Landmarks:
     """Return the task's landmarks."""
     size, words, rules = bit_count(relaxation), len(initial), len(relaxation.sizes)
     if words * (len(space.needs) + len(space.gives) + 20 * size) > _MOST_WORK:
         size = GOAL + 1
-    budget.spend(16 * size * words)
+    budget.spend(24 * size * words)
     labels, before = np.full((size + 1, words), -1), np.zeros((size, words), np.int64)
     if size == bit_count(relaxation):
         stale, missing = np.ones(rules, np.int64), relaxation.sizes.copy()
@@ -46,8 +54,16 @@ def find(space: Space, relaxation: Relaxation, initial: Bits, budget: Budget) ->
     else:
         labels[:] = 0
         labels[GOAL, 0] = 1 << GOAL
-    _order(space, relaxation, labels, before, np.zeros(words, np.int64))
-    return Landmarks(labels[GOAL] | before[GOAL], before)
+    kinds, numbers = np.zeros(64 * words, np.int64), dict[str, int]()
+    flags = [
+        1 << 2 * (numbers.setdefault(name, len(numbers)) % 31) for name, *_ in task.facts.values()
+    ]
+    facts = np.fromiter(task.facts, np.int64)
+    kinds[space.bit[facts]], kinds[space.bit[facts + 1]] = flags, np.multiply(flags, 2)
+    kinds[ALWAYS] = 0
+    found = Landmarks(labels[GOAL], before, before.copy(), kinds, np.zeros(size, np.int64))
+    _order(space, relaxation, initial, labels, found, np.zeros(words, np.int64))
+    return found._replace(bits=labels[GOAL] | before[GOAL])
 
 
 @kernel
@@ -92,13 +108,16 @@ def _propagate(
 
 
 @kernel
-def _order(space: Space, relaxation: Relaxation, labels: Bits, before: Bits, own: Bits) -> None:
+def _order(
+    space: Space, relaxation: Relaxation, initial: Bits, labels: Bits, found: Landmarks, own: Bits
+) -> None:
     """Find for each landmark the needs shared by all the rules that can be the first to give it."""
     needs, achievers = space.needs, relaxation.achievers
+    _, before, some, kinds, wanted_kinds = found
     for bit in range(len(before)):
         if not has(labels[GOAL], bit):
             continue
-        first = True
+        first, shared = True, -1
         for at in span(achievers, bit):
             possible = True
             for word in range(len(own)):
@@ -107,10 +126,27 @@ def _order(space: Space, relaxation: Relaxation, labels: Bits, before: Bits, own
                 put(own, needs[position])
                 possible &= bit == GOAL or not has(labels[needs[position]], bit)
             if possible:
+                shared &= _kinds_in(kinds, own, own)
                 for word in range(len(own)):
+                    some[bit, word] |= own[word]
                     own[word] &= -1 if first else before[bit, word]
                 copy(own, before[bit])
                 first = False
+        if not first:  # What is a single fact, or holds from the start, is no news.
+            shared &= ~_kinds_in(kinds, before[bit], before[bit])
+            wanted_kinds[bit] = shared & ~_kinds_in(kinds, some[bit], initial)
+
+
+@inner
+def _kinds_in(kinds: Ints, one: Bits, other: Bits) -> int:
+    """Return the flags of the bits that are in both sets."""
+    flags = 0
+    for index in range(len(one)):
+        word = one[index] & other[index]
+        while word:
+            flags |= kinds[index * 64 + lowest(word)]
+            word &= word - 1
+    return flags
 
 
 @inner
@@ -118,6 +154,7 @@ def landmarks_left(landmarks: Landmarks, state: Bits, reached: Bits, wanted: Bit
     """Count those not reached on the path, and those that are false but will be needed again."""
     for word in range(len(state)):
         wanted[word] = landmarks.bits[word] & ~reached[word]
+    total = 0
     for index in range(len(state)):
         unreached = landmarks.bits[index] & ~reached[index]
         while unreached:
@@ -126,7 +163,9 @@ def landmarks_left(landmarks: Landmarks, state: Bits, reached: Bits, wanted: Bit
             if bit < len(landmarks.before):
                 for word in range(len(state)):
                     wanted[word] |= landmarks.before[bit, word]
-    total = 0
+                if landmarks.wanted_kinds[bit]:
+                    held = _kinds_in(landmarks.kinds, landmarks.some[bit], state)
+                    total += count(landmarks.wanted_kinds[bit] & ~held)
     for word in range(len(state)):
         total += count(wanted[word] & landmarks.bits[word] & ~state[word])
     return total
