@@ -20,8 +20,8 @@ MOST_RESIDENTS = 8
 RESIDENT, GUEST, PET = 0, 24, 48  # Adding the hour gives a member's action.
 AWAKE, ASLEEP, PEOPLE = range(3)  # What is believed of a room: two chances and a mean number.
 
-_GUEST_ARRIVES = 0.003  # As a share of how soon a resident who is out comes back.
-_GUEST_SLIPS_AN_HOUR = 2  # So a guest who was only imagined is soon forgotten.
+_GUEST_ARRIVES = 0.001  # As a share of how soon a resident who is out comes back.
+_GUEST_SLIPS_AN_HOUR = 0.4  # So a guest who was only imagined is forgotten.
 # A press is too rare for its absence to say anything. Only the ratio of these two matters: it
 # leaves room for a press that was made from elsewhere, in an app.
 _PRESSES, _PRESSED_FROM_AFAR = 3e-7, 1e-9
