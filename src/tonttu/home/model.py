@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tonttu.core import InputError
 from tonttu.home.config import Home
 from tonttu.home.history import History
 from tonttu.home.lighting.check import RECENT_DAYS, Check, check_rooms
-from tonttu.home.lighting.situations import Experience, Met, Tally
+from tonttu.home.lighting.situations import Experience, Floats, Met, Tally
+from tonttu.home.occupancy.household import PEOPLE
 from tonttu.home.occupancy.model import Occupancy, learn_occupancy
 from tonttu.home.occupancy.past import Past
 from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of, with_timing
@@ -73,8 +76,16 @@ def learn(
 
     tally, recent = Tally(len(names)), deque[Met](maxlen=RECENT_DAYS)
     for done, (day, chances) in enumerate(zip(days, occupancy.follow(days), strict=True), 1):
-        recent.append(tally.add(chances, day.held))
+        recent.append(tally.add(chances, day.held)._replace(chances=_brief(chances)))
         report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done / len(days))
-    experiences, hindsight = tally.experiences(), list(occupancy.look_back(days[-RECENT_DAYS:]))
+    experiences, hindsight = (
+        tally.experiences(),
+        [*map(_brief, occupancy.look_back(days[-RECENT_DAYS:]))],
+    )
     checks = check_rooms(experiences, recent, hindsight, pet=bool(occupancy.household.pet))
     return Model(home.timezone, occupancy, experiences, checks)
+
+
+def _brief(chances: Floats) -> Floats:
+    """Keep only what the check reads, in half the precision: a large home's week is large."""
+    return chances[:, :PEOPLE].astype(np.float32)

@@ -1,11 +1,14 @@
 """Learning a household from readings with no labels, by stepwise EM under its priors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tonttu.belief.crowd import Crowd
 from tonttu.home.config import Home
 from tonttu.home.occupancy import chain as states
 from tonttu.home.occupancy.chain import Chain, Floats, Hints, Prior
@@ -49,6 +52,7 @@ class _Counts(NamedTuple):
     read: Floats  # (2, states, sensors, 2): by people and by the pet
     alarms: Floats  # (2, sensors): false ones, and ticks
     empty: Floats  # (2,): minutes with nobody in, and all
+    apart: Floats  # (most people,): active minutes, then those with each later member up elsewhere
 
 
 def fit_household(
@@ -81,7 +85,8 @@ def fit_household(
     step, settled = 0, _LEAST_STEPS
     kept: list[_Counts] = []
     while step < max(settled, batches):
-        found, apart = _expect(household, days[step % batches :: batches])
+        found = _expect(household, days[step % batches :: batches])
+        apart = np.array([day.apart / (day.apart[0] + 10) for day in found])
         # A day with far more company than usual is a party, and teaches no routine.
         usual = np.median(apart, axis=0)
         routine = apart[:, household.residents] <= max(_PARTY, 3 * usual[household.residents])
@@ -89,7 +94,7 @@ def fit_household(
         fade = (1 - 1 / batches) * step / (step + 2)
         parts = [_Counts(*(fade * part for part in earlier)) for earlier in kept]
         parts += [day for day, ordinary in zip(found, routine, strict=True) if ordinary]
-        kept = [total := _Counts(*(np.sum(part, axis=0) for part in zip(*parts, strict=True)))]
+        kept = [total := _sum(parts)]
         alarms = (total.alarms[0] + _PRIOR_ALARMS) / (
             total.alarms[1] + _PRIOR_ALARMS / usual_alarms
         )
@@ -123,33 +128,44 @@ def _recount(residents: int, apart: Floats, home: Home) -> int:
     return 1 if apart[1] < _ALONE and len(home.people) < 2 else residents
 
 
-def _expect(household: Household, days: Sequence[Ticks]) -> tuple[list[_Counts], Floats]:
-    """The E step. Also return (days, people): each one's share of the active minutes apart."""
-    crowd, people = household.crowd(), household.people
-    usual, inside = household.usual(crowd), household.meanings[:, PEOPLE]
-    awake = states.in_mode(inside.shape[1], states.MOVING, states.ACTIVE, states.STILL).T
-    counts, apart = [], np.zeros((len(days), people))
-    for index, day in enumerate(days):
-        crowd.belief = usual[day.hours[0]]
-        found = crowd.expected_counts(day.readings, actions=household.actions(day.hours, day.away))
-        active = np.nonzero(day.readings == 1)[0]
-        _, one_a_minute = np.unique(active // _A_MINUTE, return_index=True)
-        beliefs = found.smoothed[active[one_a_minute], :people]
-        vacant = np.cumprod(1 - beliefs @ inside, axis=1)
-        alone = ((beliefs[:, 1:] @ awake) * vacant[:, :-1]).sum(axis=(0, 2))
-        apart[index, 1:] = alone / (len(beliefs) + 10)
-        out = found.smoothed[::_A_MINUTE, :people, states.OUT_SHORT :].sum(axis=2).prod(axis=1)
-        counts.append(
-            _Counts(
-                found.transitions,
-                np.array(
-                    [found.readings[:people].sum(axis=0), found.readings[people:].sum(axis=0)]
-                ),
-                np.array([found.false_alarms, np.full(len(found.false_alarms), len(day.hours))]),
-                np.array([out.sum(), len(out)]),
-            )
-        )
-    return counts, apart
+def _expect(household: Household, days: Sequence[Ticks]) -> list[_Counts]:
+    """The E step, for each day."""
+    crowd, counts = household.crowd(), []
+    usual = household.usual(crowd)
+    for day in days:
+        crowd.belief, actions = usual[day.hours[0]], household.actions(day.hours, day.away)
+        parts = household.parts(len(actions))
+        counts.append(_sum(_count(household, crowd, day.readings[x], actions[x]) for x in parts))
+    return counts
+
+
+def _count(
+    household: Household, crowd: Crowd, readings: NDArray[np.int8], actions: NDArray[np.int32]
+) -> _Counts:
+    """Return the counts of some ticks, and move `crowd` to their end."""
+    found, people = crowd.expected_counts(readings, actions=actions), household.people
+    crowd.belief = found.smoothed[-1].copy()
+    rooms, active = len(household.awake), np.nonzero(readings == 1)[0]
+    _, one_a_minute = np.unique(active // _A_MINUTE, return_index=True)
+    beliefs = found.smoothed[active[one_a_minute], :people]
+    awake = beliefs @ states.in_mode(rooms, states.MOVING, states.ACTIVE, states.STILL).T
+    vacant = np.cumprod(1 - beliefs @ household.meanings[:, PEOPLE], axis=1)
+    out = found.smoothed[::_A_MINUTE, :people, states.OUT_SHORT :].sum(axis=2).prod(axis=1)
+    return _Counts(
+        found.transitions,
+        np.array([found.readings[:people].sum(axis=0), found.readings[people:].sum(axis=0)]),
+        np.array([found.false_alarms, np.full(len(found.false_alarms), len(readings))]),
+        np.array([out.sum(), len(out)]),
+        np.bincount(
+            range(people),
+            np.r_[len(beliefs), (awake[:, 1:] * vacant[:, :-1]).sum(axis=(0, 2))],
+            MOST_RESIDENTS + 1,
+        ),
+    )
+
+
+def _sum(parts: Iterable[_Counts]) -> _Counts:
+    return reduce(lambda one, other: _Counts(*map(np.add, one, other)), parts)
 
 
 def _maximise(moved: Floats, read: Floats, prior: Prior) -> Chain:

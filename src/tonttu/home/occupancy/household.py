@@ -6,6 +6,7 @@ residents expected. Guests have the residents' habits, but seldom come and can l
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -20,6 +21,7 @@ MOST_RESIDENTS = 8
 RESIDENT, GUEST, PET = 0, 24, 48  # Adding the hour gives a member's action.
 AWAKE, ASLEEP, PEOPLE = range(3)  # What is believed of a room: two chances and a mean number.
 
+_MOST_FLOATS = 3_000_000
 _GUEST_ARRIVES = 0.001  # As a share of how soon a resident who is out comes back.
 _GUEST_SLIPS_AN_HOUR = 0.4  # So a guest who was only imagined is forgotten.
 # A press is too rare for its absence to say anything. Only the ratio of these two matters: it
@@ -56,6 +58,12 @@ class Household:
         expected = self.residents - np.arange(self.residents + 1)[:, None]
         kinds[:, : self.people] = np.where(np.arange(self.people) < expected, RESIDENT, GUEST)
         return kinds.take(away, axis=0, mode="clip") + hours[:, None]
+
+    def parts(self, ticks: int) -> list[slice]:
+        """Split a stretch so that each part's beliefs fit in memory. A small home's day is one."""
+        floats = ticks * (self.people + bool(self.pet)) * len(self.person.fires)
+        edges = np.linspace(0, ticks, 2 + floats // _MOST_FLOATS).astype(int).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def crowd(self, *, presses: bool = False) -> Crowd:
         """Return the filter. With `presses`, each room's light switch is one more sensor."""

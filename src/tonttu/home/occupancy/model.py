@@ -11,7 +11,14 @@ from tonttu.home.occupancy.chain import Floats
 from tonttu.home.occupancy.fitting import Fit, fit_household
 from tonttu.home.occupancy.hints import guess
 from tonttu.home.occupancy.household import ASLEEP, Household
-from tonttu.home.occupancy.sensors import TICK_S, TICKS_A_DAY, Sensor, Ticks, sensed_rooms
+from tonttu.home.occupancy.sensors import (
+    TICK_S,
+    TICKS_A_DAY,
+    TICKS_AN_HOUR,
+    Sensor,
+    Ticks,
+    sensed_rooms,
+)
 
 _ADJOINING = 0.15  # Of either room's comings and goings.
 
@@ -65,16 +72,25 @@ class Occupancy:
             if not index:
                 crowd.belief = household.usual(crowd)[piece.hours[0]]
             actions = household.actions(piece.hours, piece.away)
-            yield household.chances(crowd.filter(piece.readings, actions=actions, advance=True))
+            beliefs = (
+                crowd.filter(piece.readings[part], actions=actions[part], advance=True)
+                for part in household.parts(len(actions))
+            )
+            yield np.concatenate([household.chances(part) for part in beliefs])
 
     def look_back(self, pieces: Iterable[Ticks]) -> Iterator[Floats]:
-        """Yield the chances for each piece of history, given the whole of that piece."""
+        """Yield the chances for each piece of history, given what followed in that piece too."""
         household, crowd = self.household, self.household.crowd()
         usual = household.usual(crowd)
         for piece in pieces:
             crowd.belief = usual[piece.hours[0]]
-            actions = household.actions(piece.hours, piece.away)
-            yield household.chances(crowd.smooth(piece.readings, actions=actions))
+            actions, chances = household.actions(piece.hours, piece.away), []
+            for part in household.parts(len(actions)):
+                longer = slice(part.start, part.stop + TICKS_AN_HOUR)
+                beliefs = crowd.smooth(piece.readings[longer], actions=actions[longer])
+                crowd.belief = beliefs[part.stop - part.start - 1].copy()
+                chances.append(household.chances(beliefs[: part.stop - part.start]))
+            yield np.concatenate(chances)
 
     def sensor_summaries(self) -> dict[str, SensorSummary]:
         """Return what was learned of each motion sensor and radar."""
