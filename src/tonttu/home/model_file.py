@@ -152,7 +152,12 @@ def model_text(model: Model) -> str:
 
 def read_model(path: str | PathLike[str]) -> Model:
     """Read a file that `tonttu learn` wrote."""
-    text, again = read_text(path, limit=_SIZE), "run 'tonttu learn' to make one"
+    return parse_model(read_text(path, limit=_SIZE), path)
+
+
+def parse_model(text: str, path: str | PathLike[str]) -> Model:
+    """Read a model file's text. Errors give `path` as their place."""
+    again = "run 'tonttu learn' to make one"
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:

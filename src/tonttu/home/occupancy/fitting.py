@@ -150,17 +150,14 @@ def _count(
     beliefs = found.smoothed[active[one_a_minute], :people]
     awake = beliefs @ states.in_mode(rooms, states.MOVING, states.ACTIVE, states.STILL).T
     vacant = np.cumprod(1 - beliefs @ household.meanings[:, PEOPLE], axis=1)
+    apart = (awake[:, 1:] * vacant[:, :-1]).sum(axis=(0, 2))
     out = found.smoothed[::_A_MINUTE, :people, states.OUT_SHORT :].sum(axis=2).prod(axis=1)
     return _Counts(
         found.transitions,
         np.array([found.readings[:people].sum(axis=0), found.readings[people:].sum(axis=0)]),
         np.array([found.false_alarms, np.full(len(found.false_alarms), len(readings))]),
         np.array([out.sum(), len(out)]),
-        np.bincount(
-            range(people),
-            np.r_[len(beliefs), (awake[:, 1:] * vacant[:, :-1]).sum(axis=(0, 2))],
-            MOST_RESIDENTS + 1,
-        ),
+        np.r_[len(beliefs), apart, np.zeros(MOST_RESIDENTS + 1 - people)],
     )
 
 

@@ -86,7 +86,7 @@ def typical_day(
             by_minute[:, 1, room].tolist(),
             [
                 Decision(round((at - begin) / 60, 2), clock(at, "%H:%M:%S"), str(state), why.text)
-                for at, light, state, why, _ in own
+                for at, light, state, why, *_ in own
                 if light == home.rooms[name].lights[0]
             ],
         )
