@@ -165,6 +165,38 @@ def test_every_matcher_fires_as_the_naive_one_does(monkeypatch, runs, meddle):
     assert fired > 5 * len(SEEDS)
 
 
+def readings(matcher, seed):
+    """Modify the same few facts over and over, as a stream of sensor readings does."""
+    rng, notes, engine = random.Random(seed), [], Engine(matcher=matcher)
+    engine.define_function("note", lambda *values: notes.append(values))
+    engine.load(TEMPLATES)
+
+    def reading(room, n):
+        test = f"({rng.choice(['<', '<=', '>', '>=', '='])} ?v{n} {rng.randrange(6)})"
+        return f"(a (x {rng.choice([room, room, 0, 1])}) (y ?v{n}&:{test}))"
+
+    for number in range(12):
+        room = rng.choice(["?x", "?x", "1"])
+        others = [reading(room, 1), f"(b (x {room}) (y {rng.randrange(2)}))"]
+        parts = [rng.choice(["{}", "{}", "(not {})"]).format(other) for other in others]
+        parts = rng.sample([reading(room, 0), *parts], rng.randint(1, 3))
+        engine.load(f"(defrule r{number} {' '.join(parts)} => (note {number}))")
+    sensors = [engine.assert_fact("a", x=x % 3, y=10 + x) for x in range(4)]
+    switch = engine.assert_fact("b", x=1, y=0)
+    for _ in range(1200):
+        index = rng.randrange(4)
+        sensors[index].modify(y=rng.randrange(6) + (0.5 if index == 3 else 0))
+        if rng.random() < 0.02:
+            switch.modify(y=1 - switch["y"])
+        engine.run(rng.choice([0, 1, None]))
+    return notes
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_stream_of_readings_fires_the_same_under_lazy_matching_and_rete(seed):
+    assert readings("auto", seed) == readings("rete", seed) != []
+
+
 @pytest.mark.parametrize("strategy", ["depth", "breadth", "lex", "mea"])
 def test_without_negation_the_firing_sequence_is_clips_own(strategy):
     for seed in SEEDS:

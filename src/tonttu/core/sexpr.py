@@ -21,11 +21,16 @@ class _Source(NamedTuple):
     file: str | PathLike[str]
     text: str
     token: re.Pattern[str]
+    start: int
+    end: int
 
-    def place(self, number: int) -> Place:
-        """Return where the token of that number starts."""
-        match = next(islice(self.token.finditer(self.text), max(number, 0), None), None)
-        offset = match.start(1) if match else len(self.text)
+    def offset(self, number: int) -> int:
+        """Return where in the text the token of that number starts."""
+        tokens = self.token.finditer(self.text, self.start, self.end)
+        match = next(islice(tokens, max(number, 0), None), None)
+        return match.start(1) if match else self.end
+
+    def place(self, offset: int) -> Place:
         line_start = self.text.rfind("\n", 0, offset) + 1
         return Place(self.file, self.text.count("\n", 0, offset) + 1, offset - line_start + 1)
 
@@ -44,10 +49,14 @@ class Form(list["Form | str"]):
         An index past the last item gives the closing bracket. This reads the text again, so call
         it to report a fault, not for every form. The form must not have been changed.
         """
+        return self._source.place(self.offset(index))
+
+    def offset(self, index: int | None = None) -> int:
+        """Return the same place as a count of characters."""
         if index is None:
-            return self._source.place(self._first)
+            return self._source.offset(self._first)
         sizes = (x._last - x._first + 1 if isinstance(x, Form) else 1 for x in self[:index])
-        return self._source.place(self._first + 1 + sum(sizes))
+        return self._source.offset(self._first + 1 + sum(sizes))
 
     def __str__(self) -> str:
         return f"({' '.join(map(str, self))})"
@@ -60,10 +69,12 @@ def read_forms(
     atom: str = r'[^\s();"]+',
     size: Limit = SIZE,
     nesting: Limit = NESTING,
+    span: tuple[int, int] | None = None,
 ) -> Form:
     """Return everything in `text` as the items of one form. A `;` starts a comment.
 
-    `atom` is a regular expression, without groups, for an atom that is not a string.
+    `atom` is a regular expression, without groups, for an atom that is not a string. With `span`,
+    only that slice of the text is read.
 
     >>> top = read_forms('; lamps\\n(on hall "all night")', "home.clp")
     >>> top
@@ -73,11 +84,12 @@ def read_forms(
     """
     size.check(len(text), Place(file))
     token = re.compile(rf'(?:\s++|;[^\n]*+)*+([()]|{atom}|"(?:[^"\\]++|\\(?s:.))*+"|\S|\Z)')
-    source = _Source(file, text.removeprefix("\ufeff"), token)
+    text = text.removeprefix("\ufeff")
+    source = _Source(file, text, token, *(span or (0, len(text))))
     form = top = Form()
     top._source, top._first = source, -1
     around: list[Form] = []
-    for number, word in enumerate(token.findall(source.text)):
+    for number, word in enumerate(token.findall(text, source.start, source.end)):
         if word == "(":
             inner = Form()
             inner._source, inner._first = source, number
@@ -88,11 +100,11 @@ def read_forms(
                 nesting.check(len(around), inner.place())
         elif word == ")":
             if not around:
-                raise InputError("this ')' closes nothing", source.place(number))
+                raise InputError("this ')' closes nothing", source.place(source.offset(number)))
             form._last = number
             form = around.pop()
         elif word == '"':
-            raise InputError("this string is never closed", source.place(number))
+            raise InputError("this string is never closed", source.place(source.offset(number)))
         elif word:
             form.append(word)
         else:

@@ -44,6 +44,7 @@ class Agenda:
     def __init__(self, runtime: "Runtime", strategy: str) -> None:
         self.strategy = strategy
         self.focus: list[Module] = []
+        self.next_tidy = 1024  # A time.
         self._runtime = runtime
         self._fresh: dict[Match, None] = {}
         self._gone: dict[tuple[Branch, tuple[int, ...]], Match] = {}
@@ -150,6 +151,15 @@ class Agenda:
     def waiting(self, module: Module) -> list[Match]:
         """Return a module's activations in firing order."""
         return self.tidy(module, everything=True)
+
+    def tidy_if_due(self) -> None:
+        """Drop dead entries now and then, at a cost that is constant per event on average."""
+        time, size = self._runtime.memory.time, 0
+        if time > self.next_tidy:
+            for module in self._runtime.program.modules.values():
+                if len(module.heap) + len(module.claims) > 256:
+                    size += len(self.tidy(module)) + len(module.heap) + len(module.claims)
+            self.next_tidy = time + max(1024, 4 * size)
 
     def tidy(self, module: Module, *, everything: bool = False) -> list[Match]:
         """Drop what can no longer fire, and return the activations that were found on the way."""

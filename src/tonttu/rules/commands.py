@@ -105,6 +105,7 @@ def _list(runtime: "Runtime", lines: list[str], noun: str) -> None:
 @command("set-fact-duplication", "*", "b")
 def _set_duplication(runtime: "Runtime", on: Value) -> bool:
     before, runtime.memory.duplicates = runtime.memory.duplicates, on != "FALSE"
+    runtime.memory.version += 1
     return before
 
 

@@ -1,8 +1,10 @@
 """The engine as its host sees it."""
 
 import dataclasses
+import gc
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -115,12 +117,12 @@ class Engine:
         """Define the constructs in a text: all of them, or after an error none. `file` names it."""
         if not isinstance(text, str):
             raise InputError("load takes the text of a program; load_file takes a path")
-        with self._runtime.loading() as loader:
+        with _without_collection(), self._runtime.loading() as loader:
             loader.read(text, file)
 
     def load_file(self, *paths: str | PathLike[str]) -> None:
         """Define the constructs in some files: all of them, or after an error none."""
-        with self._runtime.loading() as loader:
+        with _without_collection(), self._runtime.loading() as loader:
             for path in paths:
                 loader.read(read_text(path, limit=Limit("bytes", SIZE.most)), path)
 
@@ -279,6 +281,18 @@ class Engine:
         What had fired does not fire again, unless its rule has been edited since.
         """
         saving.restore(self._runtime, state)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pause the garbage collector, whose passes over a growing program double the time to load."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _choose(what: str, name: str, choices: tuple[str, ...]) -> None:

@@ -1,17 +1,16 @@
 """Facts, and the working memory that asserts, modifies and retracts them."""
 
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tonttu.core import InputError
-from tonttu.rules.tables import DEAD, TABLE, TIME, Row
+from tonttu.rules.tables import Row
 from tonttu.rules.templates import Fields, Template
 from tonttu.rules.values import Address, to_python
 
 if TYPE_CHECKING:
-    from tonttu.rules.matchers import Matching
+    from tonttu.rules.matchers.inplace import Route
     from tonttu.rules.model import Activation, Match
 
 
@@ -21,9 +20,10 @@ class Fact(Address):
     `fact["room"]` reads a slot, and `fact[0]` a field of an ordered fact.
     """
 
-    __slots__ = ("fields", "origin", "rows", "template", "time")
+    __slots__ = ("fields", "origin", "route", "rows", "template", "time")
     fields: Fields
     origin: "Activation | None"  # The firing that last asserted or modified it.
+    route: "Route | None"
     rows: list[Row]
     template: Template
     time: int  # When it was last asserted or modified; 0 once it is retracted.
@@ -33,7 +33,7 @@ class Fact(Address):
         """Return a fact that is not in memory."""
         fact = cls()
         fact.template, fact.fields, fact.index = template, fields, index
-        fact.time, fact.rows, fact.origin = 0, [], None
+        fact.time, fact.rows, fact.origin, fact.route = 0, [], None, None
         return fact
 
     @property
@@ -63,11 +63,14 @@ class Fact(Address):
         If that makes it equal to another fact, this one is retracted and the other is returned.
         """
         template = self.template
-        fields = list(self.fields)
+        fields, changed = [*self.fields], 0
         for name, value in slots.items():
-            number = template.number(name)
-            fields[number] = template.slots[number].admit(value)
-        return template.memory.change(self, tuple(fields)) or self
+            number, as_given = template.as_given.get(name) or (template.number(name), ())
+            if value.__class__ not in as_given:
+                value = template.slots[number].admit(value)
+            fields[number] = value
+            changed |= 1 << number
+        return template.memory.update(self, tuple(fields), changed) or self
 
     def retract(self) -> None:
         """Remove the fact, if it is still there."""
@@ -86,15 +89,18 @@ class Fact(Address):
 
 
 class Memory:
-    """The facts. Every change is one event, with its own time, of which `matching` is told.
+    """The facts. Every change is one event, with its own time, of which `changed` is told.
 
     A modification is two events, a retraction and an assertion, as in CLIPS.
     """
 
-    matching: "Matching"
+    changed: Callable[[list[Row], int, bool], None]  # Rows, time, and whether asserted.
+    update: Callable[[Fact, Fields, int], Fact | None]  # See `InPlace.update`.
 
     def __init__(self) -> None:
         self.time = 0
+        self.epoch = 0  # Goes up when a key may have come to an index or gone from one.
+        self.version = 0  # Goes up when the indexes, the rules or the watchers change.
         self.last_index = 0
         self.origin: Activation | None = None  # The rule that is firing.
         self.support: Match | None = None  # What its `logical` conditions matched.
@@ -150,19 +156,18 @@ class Memory:
                 self.rest_on(equal, support)
             return equal
         time = self.time + 1
-        rows = [row for table in template.tables for row in table.rows_of(fact, fields, time)]
+        fact.rows = rows = template.file(fact, fields, time)
         fact.time = self.time = time
-        fact.fields, fact.rows, fact.origin = fields, rows, self.origin
+        fact.fields, fact.origin, fact.route = fields, self.origin, None
+        self.epoch += 1
         template.by_fields[fields] = template.by_index[fact.index] = fact
-        self.last_index = max(self.last_index, fact.index)
-        for row in rows:
-            for key, buckets in row[TABLE].indexes:
-                buckets[key(row)].append(row)
+        if fact.index > self.last_index:
+            self.last_index = fact.index
         if support:
             self.rest_on(fact, support)
         if self.watcher:
             self.watcher("==>", fact)
-        self.matching.changed(rows, time, True)
+        self.changed(rows, time, True)
         if self.unsupported:
             self.drop_unsupported()
         return fact
@@ -172,20 +177,15 @@ class Memory:
             raise InputError("a condition cannot change the facts")
         if self.watcher:
             self.watcher("<==", fact)
-        rows = fact.rows
-        fact.template.by_fields.pop(fact.fields, None)
-        fact.time, fact.rows, fact.origin = 0, [], None
-        for row in rows:
-            for key_of, buckets in row[TABLE].indexes:
-                key = key_of(row)
-                bucket = buckets[key]
-                if len(bucket) == 1:
-                    del buckets[key]
-                else:
-                    del bucket[bisect_left(bucket, row)]
-            row[TIME] += DEAD
-        self._unsupport(fact)
-        self.matching.changed(rows, self.tick(), False)
+        rows, template = fact.rows, fact.template
+        template.by_fields.pop(fact.fields, None)
+        template.unfile(rows)
+        fact.time, fact.rows, fact.origin, fact.route = 0, [], None, None
+        if self.supports:
+            self._unsupport(fact)
+        self.epoch += 1
+        self.time = time = self.time + 1
+        self.changed(rows, time, False)
         if self.unsupported:
             self.drop_unsupported()
 

@@ -173,6 +173,7 @@ class Rule:
     rate: tuple[int, float] | None = None  # At most so many firings in so many seconds.
     branches: list["Branch"] = field(default_factory=list)
     enabled: bool = True
+    model: "Rule | None" = None  # The rule whose shapes it shares, if it was not read in full.
 
     @property
     def full_name(self) -> str:
@@ -183,6 +184,12 @@ class Rule:
 
     def own(self, form: Form) -> Form:
         """Return the part of this rule's text that a form of its shape stands for."""
+        pairs = [(self.model.read(), self.read())] if self.model else []
+        for theirs, mine in pairs:
+            if theirs is form:
+                return mine
+            twins = zip(theirs, mine, strict=True)
+            pairs += [(a, b) for a, b in twins if isinstance(a, Form) and isinstance(b, Form)]
         return form
 
 

@@ -50,12 +50,19 @@ class Network:
     """Gives each branch its joins."""
 
     def __init__(self) -> None:
+        self.waiting: list[Branch] = []  # No rule needs its joins until a fact may match it.
         self._serials = count(1)
         self._root = Join(None, Step(), 0)
         self._roots: dict[object, Alpha] = {}
         self._numbers: dict[Any, int] = {}  # A number is quicker to hash than a step.
 
-    def add(self, branch: Branch) -> None:
+    def link(self) -> None:
+        """Give their joins to the branches that wait for them."""
+        for branch in self.waiting:
+            self._add(branch)
+        self.waiting.clear()
+
+    def _add(self, branch: Branch) -> None:
         shape, constants, numbers = branch.shape, branch.constants, self._numbers
         if "numbers" not in shape.made:
             shape.made["numbers"] = [numbers.setdefault(step, len(numbers)) for step in shape.steps]
@@ -72,6 +79,7 @@ class Network:
         branch.joins, branch.serial = joins, next(self._serials)
 
     def remove(self, branch: Branch) -> None:
+        self.link()
         for join in branch.joins:
             join.branches.remove(branch)
             if join.parent and not join.branches:
@@ -79,12 +87,15 @@ class Network:
                 del siblings[next(key for key in siblings if siblings[key] is join)]
 
     def _alpha(self, pattern: Pattern, branch: Branch) -> Alpha:
-        node = self._roots.setdefault(pattern.table.template, Alpha((-NEVER,)))
+        node = self._roots.get(pattern.table.template)
+        if node is None:
+            node = self._roots[pattern.table.template] = Alpha((-NEVER,))
+        constant = branch.constants.__getitem__
         for test, numbers in pattern.path:
-            key = (test, *[branch.constants[number] for number in numbers])
-            if key not in node.children:
-                node.children[key] = Alpha((*node.rank[:-1], -next(self._serials), -NEVER))
-            node = node.children[key]
+            key, children = (test, *map(constant, numbers)) if numbers else test, node.children
+            if key not in children:
+                children[key] = Alpha((*node.rank[:-1], -next(self._serials), -NEVER))
+            node = children[key]
         return node
 
 

@@ -59,7 +59,8 @@ class Runtime:
         self.program, self.memory = Program(), Memory()
         self.timers = Timers(self.memory, options.clock)
         self.agenda, self.search = Agenda(self, options.strategy), Search(self)
-        self.matching = self.memory.matching = Matching(self, options.matcher)
+        self.matching = Matching(self, options.matcher)
+        self._main_heap = self.program.main.heap
         self.rules: dict[Rule, None] = {}
         self.goals: dict[Value, Value] = {}
         self.last_symbol = 0
@@ -289,6 +290,7 @@ class Runtime:
             raise InputError(f"{item!r} cannot be watched, only facts, rules or all")
         if item != "rules":
             self.memory.watcher = self._show_change if on else None
+            self.memory.version += 1
         if item != "facts":
             self.watching_rules = on
             for rule in self.rules:
@@ -304,6 +306,10 @@ class Runtime:
             return 0
         if self.timers.in_use:
             self.timers.trigger_due()
+        elif not (
+            self._main_heap or self.agenda.focus or self._fault or self.halted or self.in_passes
+        ):
+            return 0
         most = self.options.max_firings if limit is None else limit
         memory, focus = self.memory, self.agenda.focus
         if not focus:
@@ -332,8 +338,9 @@ class Runtime:
                     if self.interrupted or fired == most:
                         break
                 else:
-                    module.claims.clear()
-                    focus.pop()
+                    if module.claims:
+                        module.claims.clear()
+                    del focus[-1]
             if fired == most and limit is None:
                 self._refuse_endless(fired)
         except Exception as error:

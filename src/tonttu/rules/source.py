@@ -73,3 +73,8 @@ class Source:
 def tuple_of(items: list[str]) -> str:
     """Return the source of a tuple."""
     return f"({', '.join(items)},)" if items else "()"
+
+
+def key_from(items: list[str]) -> str:
+    """Return the source of an index's key: a value for one column, and else a tuple."""
+    return items[0] if len(items) == 1 else tuple_of(items)

@@ -11,7 +11,7 @@ whether a row is both alive and older than an event.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, product
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tonttu.core import Limit
@@ -44,21 +44,22 @@ class Table:
     def __init__(self, template: "Template", layout: Layout) -> None:
         self.template, self.layout = template, layout
         self.ambiguous = any(len(cuts) - cuts.count("1") > 1 for _, cuts in layout)
-        self.indexes: list[tuple[Callable[[Row], Any], Buckets]] = []
         self.by_columns: dict[tuple[int, ...], Buckets] = {}
+        self.sieves: list[Any] = [None, None]  # The lazy matcher's, for rows that go and that come.
 
     def open(self) -> None:
         """Start keeping this table's rows."""
         if self not in self.template.tables:
             rows = [self.rows_of(f, f.fields, f.time) for f in self.template.by_index.values()]
             self.template.tables.append(self)
+            self.template.refile()
             for fact, new in zip(self.template.by_index.values(), rows, strict=True):
                 fact.rows = fact.rows + new
 
     def rows(self) -> list[Row]:
         """Return the rows, oldest first."""
-        facts = self.template.by_index.values()
-        return sorted(row for fact in facts for row in fact.rows if row[TABLE] is self)
+        facts = sorted(self.template.by_index.values(), key=attrgetter("time"))
+        return [row for fact in facts for row in fact.rows if row[TABLE] is self]
 
     def index(self, columns: tuple[int, ...]) -> Buckets:
         """Return the rows by their values in `columns`. From then on, this is kept up to date."""
@@ -68,7 +69,7 @@ class Table:
             key = key_of(columns)
             for row in self.rows():
                 buckets[key(row)].append(row)
-            self.indexes.append((key, buckets))
+            self.template.refile()
         return self.by_columns[columns]
 
     def having(self, wanted: dict[int, Value]) -> list[Row]:
@@ -79,14 +80,6 @@ class Table:
 
     def rows_of(self, fact: "Fact | None", fields: tuple[Value, ...], time: int) -> list[Row]:
         """Return a row for each way in which the fields fit the layout."""
-        if not self.ambiguous:
-            row = [time, 0, fact, self, *fields]
-            for slot, cuts in self.layout:
-                pieces = _cut_once(fields[slot], cuts)
-                if pieces is None:
-                    return []
-                row += pieces
-            return [row]
         cut = [list(islice(_cut(fields[n], cuts, 0), WAYS.most + 1)) for n, cuts in self.layout]
         ways = list(islice(product(*cut), WAYS.most + 1))
         WAYS.check(len(ways))

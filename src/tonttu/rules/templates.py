@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tonttu.core import InputError, did_you_mean
-from tonttu.rules.tables import Layout, Table
+from tonttu.rules.filing import filer, unfiler
+from tonttu.rules.tables import Layout, Row, Table
 from tonttu.rules.values import NUMBERS, String, Value, Whole, from_python, written
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class Slot:
             return
         raise InputError(f"slot {self.name!r} {fault}, not {written(value)}")
 
+    def takes_any(self, kind: type) -> bool:
+        """Tell whether every value of a type is right for the slot."""
+        open_ended = kind not in self.allowed and self.span == (-math.inf, math.inf)
+        return not self.many and open_ended and (self.types is None or kind in self.types)
+
     def check_count(self, count: int) -> None:
         """Refuse a number of fields that the slot may not hold."""
         least, most = self.count if self.many else (1, 1)
@@ -75,6 +81,9 @@ class Slot:
 class Template:
     """A kind of fact, with the facts of that kind. An ordered fact has one multislot."""
 
+    file: Callable[["Fact", Fields, int], list[Row]]
+    unfile: Callable[[list[Row]], None]
+
     def __init__(
         self, name: str, module: str, memory: "Memory", slots: Sequence[Slot] | None = None
     ) -> None:
@@ -84,6 +93,11 @@ class Template:
         self.numbers = {slot.name: number for number, slot in enumerate(self.slots)}
         # A Python keyword argument cannot hold a hyphen.
         self.keywords = {key.replace("-", "_"): n for key, n in self.numbers.items()} | self.numbers
+        # Each slot's number, and the common types that it takes from the host as they are.
+        self.as_given: dict[str, tuple[int, set[type]]] = {
+            name: (number, set(filter(self.slots[number].takes_any, (int, str))))
+            for name, number in self.keywords.items()
+        }
         self.text = ""
         self.used = False  # Whether any loaded code names it.
         self.dataclass: type | None = None
@@ -91,6 +105,25 @@ class Template:
         self.by_index: dict[int, Fact] = {}
         self.tables: list[Table] = []  # Those that rules read, which are kept up to date.
         self._layouts: dict[Layout, Table] = {}
+        self.refile()
+
+    def refile(self) -> None:
+        """Have `file` and `unfile` made anew on their next call, for new tables or indexes.
+
+        `file` makes a fact's rows and puts them in the indexes. `unfile` takes them out, dead.
+        """
+
+        def file(fact: "Fact", fields: Fields, time: int) -> list[Row]:
+            self.file = filer(self)
+            rows: list[Row] = self.file(fact, fields, time)
+            return rows
+
+        def unfile(rows: list[Row]) -> None:
+            self.unfile = unfiler(self)
+            self.unfile(rows)
+
+        self.file, self.unfile = file, unfile
+        self.memory.version += 1
 
     def number(self, slot: str) -> int:
         """Return the number of the slot with that name."""

@@ -1,17 +1,19 @@
 """Reading the constructs of a program."""
 
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tonttu.core import did_you_mean
-from tonttu.core.sexpr import Form, read_forms
+from tonttu.core import InputError, Place, did_you_mean
+from tonttu.core.sexpr import SIZE, Form, read_forms
 from tonttu.rules.compiler import compiled
 from tonttu.rules.language.conditions import CONNECTIVES, read_rule
 from tonttu.rules.language.expressions import Scope, is_variable
 from tonttu.rules.language.program import at, fault, inner, word
 from tonttu.rules.language.slots import read_slot
 from tonttu.rules.language.special import SPECIAL, read_fact
+from tonttu.rules.language.stamps import LITERAL, Stamp
 from tonttu.rules.model import Body, Expr, Function, Global, Module, Rule, Site
 from tonttu.rules.templates import Template
 from tonttu.rules.values import ATOM, Value, flat
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 
 _REFUSED = dict.fromkeys(("defclass", "definstances", "defmessage-handler"), "objects")
 _REFUSED |= dict.fromkeys(("defgeneric", "defmethod"), "generic functions")
+_RULE = "\n(defrule "
+_MANY_RULES = 100
+_STAMPS = 32  # For one skeleton.
 _PORTED = ("deftemplate", "deffunction", "defglobal")
 
 
@@ -31,6 +36,8 @@ class Deffacts(NamedTuple):
 
 class Loader:
     """Defines the constructs of one text. The caller installs the rules, once all is read."""
+
+    _last: tuple[Rule, list[Scope]]
 
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime, self._program = runtime, runtime.program
@@ -47,9 +54,43 @@ class Loader:
         }
 
     def read(self, text: str, file: str | PathLike[str]) -> None:
-        top = read_forms(text, file, atom=ATOM)
+        text = text.removeprefix("\ufeff")
+        many = not self._runtime.in_passes and text.count(_RULE) >= _MANY_RULES
+        start = self._read_by_stamps(text, file) if many else 0
+        self._define_all(read_forms(text, file, atom=ATOM, span=(start, len(text))))
+
+    def _define_all(self, top: Form) -> None:
         for index in range(len(top)):
             self.define(inner(top, index, "a construct such as (defrule ...)"))
+
+    def _read_by_stamps(self, text: str, file: str | PathLike[str]) -> int:
+        """Read pieces that end where a line starts a rule. Return where that stopped working."""
+        SIZE.check(len(text), Place(file))
+        stamps: dict[tuple[str, ...], list[Stamp]] = {}
+        start = 0
+        while (end := text.find(_RULE, start) + 1) > 0:
+            parts = LITERAL.split(text[start:end])
+            skeleton, rule = tuple(parts[::2]), None
+            for stamp in stamps.get(skeleton, ()):
+                if rule := stamp.apply(parts):
+                    break
+            if rule and rule.module is self._program.current:
+                rule.read = partial(_rule_in, text, file, start, end)
+                self._add_rule(rule)
+            else:
+                try:
+                    top = read_forms(text, file, atom=ATOM, span=(start, end))
+                except InputError:  # The line was inside a string or a form.
+                    break
+                self._define_all(top)
+                if len(top) != 1 or top[0][0] != "defrule":
+                    stamps.clear()  # A name may mean something else from here on.
+                elif skeleton not in stamps:
+                    stamps[skeleton] = []  # Most skeletons that come only once are never stamped.
+                elif len(stamps[skeleton]) < _STAMPS:
+                    stamps[skeleton] += filter(None, [Stamp.of(*self._last, parts, start)])
+            start = end
+        return start
 
     def define(self, form: Form) -> None:
         head = word(form, 0, "the name of a construct")
@@ -83,12 +124,14 @@ class Loader:
             name, start = f"rule-{len(self._runtime.rules) + len(self.rules) + 1}", 1
         else:
             name, start = self._name(form)
-        self.add_rule(read_rule(self._runtime, name, form, start)[0])
+        self._last = read_rule(self._runtime, name, form, start)
+        self._add_rule(self._last[0])
 
-    def add_rule(self, rule: Rule) -> None:
-        if old := self._own("defrule", rule.name):
-            self.replaced.append(old)
-        self._put("defrule", rule.name, rule)
+    def _add_rule(self, rule: Rule) -> None:
+        constructs, key = rule.module.constructs, ("defrule", rule.name)
+        if key in constructs:
+            self.replaced.append(constructs[key])
+        self._program.put(constructs, key, rule)
         self.rules.append(rule)
 
     def _deftemplate(self, form: Form) -> None:
@@ -204,6 +247,10 @@ class Loader:
         self._program.put(self._program.modules, name, module)
         self._program.update(module, imports=imports, exports=exports)
         self._program.current = module
+
+
+def _rule_in(text: str, file: str | PathLike[str], start: int, end: int) -> Form:
+    return inner(read_forms(text, file, atom=ATOM, span=(start, end)), 0, "a rule")
 
 
 def _port(form: Form, start: int) -> tuple[str | None, frozenset[str] | None]:

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from tonttu.rules.compiler import is_block
 from tonttu.rules.matchers.bitvector import BitVector
+from tonttu.rules.matchers.inplace import InPlace
 from tonttu.rules.matchers.lazy import Lazy
 from tonttu.rules.matchers.rete import Rete
 from tonttu.rules.matchers.treat import Treat
-from tonttu.rules.model import Branch, Match, is_pure
+from tonttu.rules.model import Branch, Match, Shape, Step, is_pure
 from tonttu.rules.order import Network
 from tonttu.rules.tables import Row
 
@@ -25,16 +26,24 @@ class Eager(Protocol):
     def changed(self, rows: list[Row], asserted: bool) -> None: ...
 
 
+def _lacks_facts(steps: tuple[Step, ...]) -> bool:
+    for step in steps:  # noqa: SIM110 (a generator would slow the loading of many rules)
+        if step.pattern and not step.pattern.table.template.by_index:
+            return True
+    return False
+
+
 class Matching:
     """Gives each branch to the preferred matcher if that is exact for it, and else to Rete."""
 
     def __init__(self, runtime: "Runtime", preferred: str) -> None:
         self._runtime, self._preferred = runtime, preferred
         self._network = Network()
-        self._lazy = Lazy(runtime)
+        self._lazy = Lazy(runtime, self._network)
+        runtime.memory.changed = self._lazy.changed
+        runtime.memory.update = InPlace(runtime, self._lazy).update
         self._eager: dict[type, Eager] = {}
         self._owners: dict[Branch, Eager | Lazy] = {}
-        self._next_tidy = 1024
 
     def is_simple(self, branch: Branch) -> bool:
         """Tell whether a branch's conditions are pure, with one pattern in each group."""
@@ -57,6 +66,7 @@ class Matching:
             kind = BitVector if BitVector.accepts(branch) else Rete
         if kind not in self._eager:
             self._eager[kind] = kind(self._runtime)
+            self._runtime.memory.changed = self._changed
         return self._eager[kind]
 
     def add(self, branches: list[Branch]) -> None:
@@ -65,21 +75,28 @@ class Matching:
             shape.open_tables()
         if self._runtime.in_passes:
             return
-        for branch in branches:
-            self._network.add(branch)
-            self._give(branch, self._choose(branch))
+        self._network.waiting += branches
+        owners: dict[Shape, Eager | Lazy] = {}  # Rules of one shape declare the same, too.
+        with self._runtime.frozen():
+            for branch in branches:
+                if branch.shape not in owners:
+                    owners[branch.shape] = self._choose(branch)
+                self._give(branch, owners[branch.shape])
         self._runtime.agenda.settle()
         self.refresh(branches)
 
     def _give(self, branch: Branch, owner: Eager | Lazy) -> None:
         self._owners[branch], branch.lazy = owner, owner is self._lazy
-        with self._runtime.frozen():
-            owner.add(branch)
+        self._runtime.memory.version += 1
+        if not branch.lazy:
+            self._network.link()
+        owner.add(branch)
 
     def remove(self, branch: Branch) -> None:
         if branch in self._owners:
             self._owners.pop(branch).remove(branch)
             self._network.remove(branch)
+            self._runtime.memory.version += 1
             for match in list(branch.matches.values()):
                 self._runtime.agenda.remove(branch, match.token)
             self._runtime.agenda.settle()
@@ -98,8 +115,10 @@ class Matching:
                     branch.matches[rows] = Match(branch, old.token)
                     old.waiting = False
                 matches += branch.matches.values()
-            elif all(step.pattern.table.template.by_index for step in steps if step.pattern):
+            elif not _lacks_facts(steps):
                 matches += [Match(branch, token) for token in runtime.search.matches(branch, steps)]
+        if matches:
+            self._network.link()
         for match in matches:
             runtime.agenda.claim(match, time)
         runtime.agenda.schedule(matches, time, [], {})
@@ -109,6 +128,7 @@ class Matching:
         agenda = self._runtime.agenda
         if not strategy and all(self._choose(b) is owner for b, owner in self._owners.items()):
             return
+        self._network.link()
         waiting = [
             m for module in self._runtime.program.modules.values() for m in agenda.take(module)
         ]
@@ -119,17 +139,18 @@ class Matching:
             if (better := self._choose(branch)) is not owner:
                 owner.remove(branch)
                 branch.matches = {}
-                self._give(branch, better)
+                with self._runtime.frozen():
+                    self._give(branch, better)
         agenda.settle()
         tokens = [(match.branch, match.token) for match in waiting]
         again = [Match(b, t) if b.lazy else b.matches.get(tuple(map(id, t))) for b, t in tokens]
         agenda.activate([match for match in again if match])
 
-    def changed(self, rows: list[Row], time: int, asserted: bool) -> None:
-        """Match one event: the rows of a fact that has been asserted or retracted."""
+    def _changed(self, rows: list[Row], time: int, asserted: bool) -> None:
+        """Match one event, when there are eager matchers as well as the lazy one."""
         runtime = self._runtime
         matches = []
-        if self._eager and rows:
+        if rows:
             runtime.memory.frozen = True
             try:
                 for matcher in self._eager.values():
@@ -137,15 +158,8 @@ class Matching:
             finally:
                 runtime.memory.frozen = False
             matches = runtime.agenda.settle()
-        if matches or len(rows) != 1 or not self._lazy.push(rows[0], time, asserted):
+        if matches:
             runtime.agenda.schedule(matches, time, rows, self._lazy.collect(rows, time, asserted))
-        if time > self._next_tidy:
-            self.tidy()
-
-    def tidy(self) -> None:
-        """Drop dead entries from the agenda, at a cost that is constant per event on average."""
-        runtime, size = self._runtime, 0
-        for module in runtime.program.modules.values():
-            if len(module.heap) + len(module.claims) > 256:
-                size += len(runtime.agenda.tidy(module)) + len(module.heap) + len(module.claims)
-        self._next_tidy = runtime.memory.time + max(1024, 4 * size)
+            runtime.agenda.tidy_if_due()
+        else:
+            self._lazy.changed(rows, time, asserted)

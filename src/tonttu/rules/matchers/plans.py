@@ -6,19 +6,21 @@ sorts those. Then it goes through the later steps, the newest rows first, and yi
 """
 
 import math
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tonttu.rules.compiler import Compiler
 from tonttu.rules.functions import BUILT_IN
 from tonttu.rules.model import Activation, Branch, Expr, Pattern, Shape, Step
 from tonttu.rules.order import Join, left_key, token_key
-from tonttu.rules.source import tuple_of
-from tonttu.rules.tables import DEAD, TIME, Row, Token
+from tonttu.rules.source import Source, key_from, tuple_of
+from tonttu.rules.tables import DEAD, TIME, Buckets, Row, Token
 from tonttu.rules.values import NUMBERS
 
 if TYPE_CHECKING:
-    from tonttu.rules.matchers.lazy import Seed
+    from tonttu.rules.matchers.seeds import Seed
     from tonttu.rules.runtime import Runtime
 
 _DEEPEST = 12  # Loops inside one another. Python allows 20 blocks.
@@ -31,6 +33,20 @@ _LATER = {
     "earlier ways": "{0}[:2] >= s[:2]",
     "this way too": "{0}[:2] > s[:2]",
 }
+
+
+class Probe(NamedTuple):
+    """A lookup that needs only the seed row, and without which a search finds nothing."""
+
+    buckets: Buckets
+    key: str
+    present: bool  # Whether the key must be in the index, or must not.
+
+    def test(self, source: Source) -> str:
+        return f"{self.key} {'' if self.present else 'not '}in {source.name(self.buckets)}"
+
+
+Search = tuple[Callable[..., Iterator[Activation]], list[Probe]]
 
 
 def _conjuncts(tests: tuple[Expr, ...]) -> Iterator[Expr]:
@@ -98,17 +114,15 @@ class Planner:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
 
-    def search(
-        self, branch: Branch, join: Join, start: int, end: int, forks: bool
-    ) -> Callable[..., Iterator[Activation]]:
+    def search(self, branch: Branch, join: Join, start: int, end: int, forks: bool) -> Search:
         """Return the search through steps `start` to `end` for a row that enters `join`."""
         limits = tuple([_limit(other, join) for other in branch.joins[start:end]])
         key = (join.depth, start, end, forks, limits, branch.rule.module)
         made = branch.shape.made
         if key not in made:
             writer = _Writer(self._runtime, branch, join.depth, start, limits)
-            made[key] = writer.write(end, forks)
-        search: Callable[..., Iterator[Activation]] = made[key]
+            made[key] = writer.write(end, forks), writer.probes
+        search: Search = made[key]
         return search
 
 
@@ -136,6 +150,9 @@ class _Writer(Compiler):
         self._steps, self._seed, self._start = branch.shape.steps, depth, start
         self._later = {start + n: _LATER[limit] for n, limit in enumerate(limits)}
         self._positive = self._steps[depth].pattern is not None
+        self._position = sum(step.pattern is not None for step in self._steps[:depth])
+        self._from_seed: dict[_Field, str] = {}  # Fields that equal one of the seed row.
+        self.probes: list[Probe] = []
         self._loops = 0
         self._token: list[str] = []  # The names of the rows matched so far, in their order.
 
@@ -146,7 +163,7 @@ class _Writer(Compiler):
             self.line(f"{tuple_of(self._token)} = token")
             self.line("moved = False")
         else:
-            self._seed_and_before()
+            self._seed_and_before(end)
         for depth in range(self._start or self._seed + 1, end):
             self._after(depth)
         self._fork(end) if forks else self._finish()
@@ -163,6 +180,8 @@ class _Writer(Compiler):
     def _name_rows(self, end: int) -> None:
         positions = [step.pattern.position for step in self._steps[:end] if step.pattern]
         self._token = [f"r{position:d}" for position in positions]
+        if self._positive and not self._start:
+            self._token[self._position] = "s"
         self.rows.update(zip(positions, self._token, strict=True))
 
     def _require(self, tests: tuple[Expr, ...]) -> None:
@@ -177,21 +196,32 @@ class _Writer(Compiler):
                 self.line(f"{failed}(error, seed.branch, {self.name(tests)})")
                 self.line(self._skip)
 
-    def _lookup(self, pattern: Pattern, known: dict[int, str]) -> tuple[str, str]:
+    def _lookup(
+        self, pattern: Pattern, known: dict[int, str], present: bool | None = True
+    ) -> tuple[str, str]:
         """Return the index and the key for rows with a pattern's constants and known values."""
         known = known | {column: f"c[{number:d}]" for column, number in pattern.constants}
         columns = tuple(sorted(known))
-        key = [known[column] for column in columns]
-        return self.name(pattern.table.index(columns)), key[0] if len(key) == 1 else tuple_of(key)
+        index, key = pattern.table.index(columns), key_from([known[column] for column in columns])
+        if present is not None and not self._start and not re.search("r[0-9]", key):
+            self.probes.append(Probe(index, key, present))
+        return self.name(index), key
 
     def _joined(self, pattern: Pattern) -> dict[int, str]:
-        return {column: f"{self.rows[at]}[{other:d}]" for column, at, other in pattern.joins}
+        """Return the source of the value that each join column must have, from `s` if it can."""
+        joined = {}
+        for column, at, other in pattern.joins:
+            joined[column] = self._from_seed.get((at, other)) or f"{self.rows[at]}[{other:d}]"
+        return joined
 
     def _group(self, step: Step) -> None:
         """Write the check of a `not` or `exists`, or of a step that is only tests."""
         if pattern := step.sole:
-            index, key = self._lookup(pattern, self._joined(pattern))
-            found, tests = f"{key} in {index}", pattern.own + step.group[0].tests
+            # What blocks a match at its event leaves it to the event that lifts the block.
+            tests = pattern.own + step.group[0].tests
+            present = step.exists or (None if tests else False)
+            index, key = self._lookup(pattern, self._joined(pattern), present)
+            found = f"{key} in {index}"
             if tests:
                 outer = dict(self.rows)
                 self.rows[pattern.position], found = "n", "found"
@@ -204,7 +234,7 @@ class _Writer(Compiler):
             self.line(f"if {'not ' * step.exists}{found}: {self._skip}")
         self._require(step.tests)
 
-    def _seed_and_before(self) -> None:
+    def _seed_and_before(self, end: int) -> None:
         step = self._steps[self._seed]
         own = step if self._positive else step.group[0]
         assert own.pattern
@@ -217,14 +247,16 @@ class _Writer(Compiler):
         if not self._positive:
             self._group(step)
         if listed:
+            following = self._steps[self._seed + 1].pattern if self._seed + 1 < end else None
+            if following:  # Sorting is dear, so first drop the ways that end at the next step.
+                index, key = self._lookup(following, self._joined(following), None)
+                self.line(f"if {key} not in {index}: continue")
             self._collect()
             self.line("if not ways: return")
             self.line(f"if len(ways) > 1: {self.name(_sort)}(ways, s, seed)")
             self.line("begun = False")
             self._loop(f"for {tuple_of(self._token)} in ways:")
         self._name_rows(self._seed + 1)
-        if self._positive:
-            self.line(f"{self._token[-1]} = s")
         if listed:
             with self.block("if begun:"):
                 if self._positive:
@@ -248,6 +280,8 @@ class _Writer(Compiler):
                 root = first.setdefault((at, other), (at, other))
                 first[pattern.position, column] = root
         known = {first[seed.position, column]: f"s[{column:d}]" for column, _, _ in seed.joins}
+        equal = {f: known[root] for f, root in first.items() if root in known}
+        self._from_seed = {f: value for f, value in equal.items() if f[0] < seed.position}
         listed, done = bool(waiting), 0
         if listed:
             self.line("ways = []")
@@ -265,8 +299,8 @@ class _Writer(Compiler):
                 self._collect()
                 self.line("earlier, ways = ways, []")
                 self._loop(f"for {tuple_of(self._token)} in earlier:")
-            keyed = {at for (at, _), root in first.items() if root in known}
-            depth = next((d for d, p in waiting.items() if p.position in keyed), min(waiting))
+            keyed = Counter(at for (at, _), root in first.items() if root in known)
+            depth = max(waiting, key=lambda depth: keyed[waiting[depth].position])
             pattern = waiting.pop(depth)
             row = self.rows[pattern.position] = f"r{pattern.position:d}"
             mine = {col: root for (at, col), root in first.items() if at == pattern.position}
@@ -297,6 +331,9 @@ class _Writer(Compiler):
             self._group(step)
             return
         index, key = self._lookup(pattern, self._joined(pattern))
+        for column, value in self._joined(pattern).items():
+            if value.startswith("s["):
+                self._from_seed[pattern.position, column] = value
         row = f"r{pattern.position:d}"
         self._loop(f"for {row} in {index}.get({key}, ())[::-1]:")
         self._resume(depth)

@@ -1,0 +1,157 @@
+"""Seeds, which are the searches that a row can start, and the quick choice among them."""
+
+import math
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tonttu.rules.agenda import Level
+from tonttu.rules.matchers.plans import Planner, Probe
+from tonttu.rules.model import Activation, Branch, Pattern
+from tonttu.rules.order import Join
+from tonttu.rules.source import Source
+from tonttu.rules.tables import FIRST_SLOT, Row
+
+_HOT = 400  # Uses after which a choice is worth generating code for.
+_LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
+
+
+class Seed:
+    """A search through the rules of one level that share a join, from a row that enters it.
+
+    It runs to where those rules part ways. Each way on is a child, which starts from a token.
+    """
+
+    __slots__ = (
+        "bounds", "branch", "branches", "children", "constants", "depth", "join", "level",
+        "planner", "probes", "rank", "run",
+    )  # fmt: skip
+    bounds: dict[int, tuple[float, float]]  # These three are not set for a child.
+    level: Level
+    rank: int  # Among the seeds of its table, in firing order.
+    run: Callable[..., Iterator[Activation]]
+    children: list["Seed"]
+
+    def __init__(self, planner: Planner, join: Join, branches: list[Branch], depth: int) -> None:
+        self.planner, self.join, self.branches, self.depth = planner, join, branches, depth
+        self.branch, self.constants = branches[0], branches[0].constants
+        self.probes: list[Probe] = []
+        self.run = _prepare_and_run
+
+    @property
+    def pattern(self) -> Pattern:
+        pattern = self.join.step.pattern or self.join.step.sole
+        assert pattern
+        return pattern
+
+    def prepare(self) -> None:
+        """Get the search, and the children for where the rules part ways."""
+        branches, joins = self.branches, self.branch.joins
+        end = max(self.depth, self.join.depth + 1)
+        for join in joins[end : end + _LONGEST]:
+            if len(branches) > 1 and any(join not in branch.joins for branch in branches):
+                break
+            end += 1
+        ways: dict[Join | Branch, list[Branch]] = {}
+        if len(branches) > 1 or end < len(joins):
+            for branch in branches:
+                way = branch.joins[end] if end < len(branch.joins) else branch
+                ways.setdefault(way, []).append(branch)
+            order = sorted(ways, key=lambda way: way.serial)
+            self.children = [Seed(self.planner, self.join, ways[way], end) for way in order]
+        search = self.planner.search(self.branch, self.join, self.depth, end, bool(ways))
+        self.run, self.probes = search
+
+    def may_find(self, row: Row, slots: int) -> bool:
+        """Tell whether a row passes the probes that read none of the slots whose bits are set."""
+        if self.run is _prepare_and_run:
+            self.prepare()
+        made, key = self.branch.shape.made, (self.run, slots)
+        if key not in made:
+            cells = [f"s[{FIRST_SLOT + n:d}]" for n in range(slots.bit_length()) if slots >> n & 1]
+            source = Source("s, c")
+            steady = [p for p in self.probes if not any(cell in p.key for cell in cells)]
+            source.line(f"return {' and '.join(p.test(source) for p in steady) or True}")
+            made[key] = source.function()
+        return bool(made[key](row, self.constants))
+
+
+def _prepare_and_run(row: Row, time: int, seed: Seed, *token: Any) -> Iterator[Activation]:
+    if seed.run is _prepare_and_run:
+        seed.prepare()
+    yield from seed.run(row, time, seed, *token)
+
+
+def play(seeds: list[Seed], row: Row, time: int) -> Iterator[Activation]:
+    """Return the searches of some seeds from one row, one after another."""
+    for seed in seeds:
+        yield from seed.run(row, time, seed)
+
+
+class Choice:
+    """Seeds in firing order. If they are used much, `sift` drops those that are sure to fail."""
+
+    __slots__ = ("seeds", "sift", "uses")
+
+    def __init__(self, seeds: list[Seed]) -> None:
+        self.seeds, self.uses = seeds, -_HOT
+        self.sift: Callable[[Row], list[Seed]] | None = None
+
+    def heat(self) -> None:
+        """Generate `sift`, which makes each distinct probe of the seeds once."""
+        source = Source("s")
+        source.line("seeds = []")
+        names: dict[str, str] = {}
+        for seed in self.seeds:
+            tests = [_spelled(source, seed, probe) for probe in seed.probes]
+            if tests and tests[0] not in names:
+                names[tests[0]] = source.temporary()
+                source.line(f"{names[tests[0]]} = {tests[0]}")
+            passes = " and ".join(names.get(test, test) for test in tests) or True
+            source.line(f"if {passes}: seeds.append({source.name(seed)})")
+        source.line("return seeds")
+        self.sift = source.function() if names else None
+
+
+def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
+    test = probe.test(source)
+    return re.sub(r"c\[(\d+)\]", lambda c: source.name(seed.constants[int(c[1])]), test)
+
+
+class Part:
+    """The seeds of one level at one leaf of a sieve, indexed by thresholds on one column."""
+
+    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level", "spans")
+
+    def __init__(self, level: Level, seeds: list[Seed]) -> None:
+        self.level, self.heap, self.base = level, level[0].heap, level[1]
+        spans = [seed.bounds for seed in seeds]
+        columns = Counter([column for span in spans for column in span])
+        self.column = max(columns, key=columns.__getitem__, default=0)
+        whole = (-math.inf, math.inf)
+        self.spans = [(*s.get(self.column, whole), x) for s, x in zip(spans, seeds, strict=True)]
+        self.cuts = sorted({edge for span in self.spans for edge in span[:2]} - set(whole))
+        self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
+        self.everything = Choice(seeds)
+
+    def choose(self, row: Row) -> list[Seed]:
+        """Return the seeds that may find a match from a row."""
+        choice: Choice | None = self.everything
+        if self.cuts:
+            try:
+                index = bisect(self.cuts, row[self.column])
+            except TypeError:  # Not a number, which the seeds will report.
+                return self.everything.seeds
+            choice = self.choices[index]
+        if choice is None:
+            start = self.cuts[index - 1] if index else -math.inf
+            seeds = [seed for low, high, seed in self.spans if low <= start < high]
+            choice = self.choices[index] = Choice(seeds)
+        if choice.sift:
+            return choice.sift(row)
+        choice.uses += 1
+        if not choice.uses:
+            choice.heat()
+        return choice.seeds
