@@ -6,18 +6,15 @@ slots: from `UP` on, a clique's own entries, and from `DOWN` on, its parent's.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from tonttu.core.kernels import kernel
 from tonttu.networks.evidence import TINY
 from tonttu.networks.nodes import Floats, Ints
 
 Slots = NDArray[np.uint32]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 PARENT, FIRST_CHILD, END_CHILD, FIRST_SLOT, END_SLOT, FIRST_ENTRY, SIZE, UP, DOWN = range(9)
 
@@ -25,12 +22,7 @@ _SAME = 1e-12
 _QUIET, _OBSERVED, _MOVED = range(3)
 
 
-def _kernel(function: Function) -> Function:
-    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, njit(cache=True, **options)(function))
-
-
-@_kernel
+@kernel
 def _sum_into(out: Floats, first: int, end: int, slots: Slots, values: Floats) -> None:
     for slot in range(first, end):
         out[slot] = 0.0
@@ -44,13 +36,13 @@ def _sum_into(out: Floats, first: int, end: int, slots: Slots, values: Floats) -
         out[slots[rest]] += values[rest]
 
 
-@_kernel
+@kernel
 def _weigh(out: Floats, values: Floats, slots: Slots, weights: Floats) -> None:
     for at in range(len(out)):
         out[at] = values[at] * weights[slots[at]]
 
 
-@_kernel
+@kernel
 def propagate(
     nodes: Ints,
     index: Slots,
@@ -129,7 +121,7 @@ def propagate(
     return float(chance)
 
 
-@_kernel
+@kernel
 def collect_logs(
     nodes: Ints, index: Slots, logs: Floats, messages: Floats, sums: Floats, greatest: bool
 ) -> float:
@@ -159,7 +151,7 @@ def collect_logs(
     return float(messages[nodes[0, FIRST_SLOT]])
 
 
-@_kernel
+@kernel
 def trace_best(nodes: Ints, index: Slots, shares: Floats, chosen: Ints) -> None:
     """Write each clique's slot in the best joint state, after `collect_logs` with `greatest`."""
     chosen[0] = nodes[0, FIRST_SLOT]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tonttu.core.kernels import kernel
 from tonttu.planning.budget import Budget
-from tonttu.planning.forward.containers import Floats, Heap, Ints, kernel, pop, push
+from tonttu.planning.forward.containers import Floats, Heap, Ints, pop, push
 from tonttu.planning.forward.lmcut import Scratch, lmcut, scratch_for
 from tonttu.planning.forward.nodes import (
     EXHAUSTED,

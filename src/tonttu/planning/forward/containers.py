@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from tonttu.core.kernels import inner
 
 Table = NDArray[np.uint32]  # Rows of any length: their offsets in this array, then their items.
 Bits = NDArray[np.int64]  # (words,), or a set in each row.
@@ -14,22 +15,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Heap = NDArray[np.float64]  # (1 + room, 3): the size, then each entry's key, tie-break and item.
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-# Without allocation there is no need to count references, which is slow to compile and to run.
-_LEAN: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-
 signed = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves a number unsigned.
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls."""
-    return cast(_Function, njit(cache=True, nogil=True, **_LEAN)(function))
-
-
-def inner(function: _Function) -> _Function:
-    """Compile a function that only kernels call, which takes a fraction of the time."""
-    options: dict[str, Any] = {**_LEAN, "no_cpython_wrapper": True}
-    return cast(_Function, njit(**options)(function))
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[Ints, Ints]:

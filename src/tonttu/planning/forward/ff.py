@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonttu.planning.forward.containers import Bits, Ints, Table, copy, has, inner, signed, span
+from tonttu.core.kernels import inner
+from tonttu.planning.forward.containers import Bits, Ints, Table, copy, has, signed, span
 from tonttu.planning.forward.space import GOAL, Relaxation, Space, bit_count
 
 DEAD_END = -1

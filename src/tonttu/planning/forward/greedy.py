@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.core.kernels import inner, kernel
 from tonttu.planning.budget import Budget
 from tonttu.planning.forward import landmarks
-from tonttu.planning.forward.containers import Bits, Heap, Ints, inner, kernel, lowest, pop, push
+from tonttu.planning.forward.containers import Bits, Heap, Ints, lowest, pop, push
 from tonttu.planning.forward.ff import DEAD_END, Scratch, ff, scratch_for
 from tonttu.planning.forward.landmarks import Landmarks, landmarks_left
 from tonttu.planning.forward.nodes import (

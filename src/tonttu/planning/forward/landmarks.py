@@ -9,19 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.core.kernels import inner, kernel
 from tonttu.planning.budget import Budget
-from tonttu.planning.forward.containers import (
-    Bits,
-    Ints,
-    copy,
-    count,
-    has,
-    inner,
-    kernel,
-    lowest,
-    put,
-    span,
-)
+from tonttu.planning.forward.containers import Bits, Ints, copy, count, has, lowest, put, span
 from tonttu.planning.forward.space import ALWAYS, GOAL, Relaxation, Space, bit_count
 from tonttu.planning.ground_task import GroundTask
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.core.kernels import inner
 from tonttu.planning.forward.containers import (
     Bits,
     Floats,
@@ -15,7 +16,6 @@ from tonttu.planning.forward.containers import (
     Ints,
     copy,
     has,
-    inner,
     pop,
     push,
     signed,

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tonttu.core.kernels import inner, kernel
 from tonttu.planning.budget import Budget
-from tonttu.planning.forward.containers import Bits, Ints, enlarged, inner, kernel
+from tonttu.planning.forward.containers import Bits, Ints, enlarged
 
 # A search kernel returns a goal node or one of these.
 PAUSED, FULL, EXHAUSTED = -1, -2, -3

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from tonttu.core.kernels import kernel
 from tonttu.planning.budget import Budget, GaveUp
-from tonttu.planning.forward.containers import Bits, Floats, Heap, Ints, copy, kernel, pop, push
+from tonttu.planning.forward.containers import Bits, Floats, Heap, Ints, copy, pop, push
 from tonttu.planning.forward.nodes import Nodes, no_nodes, path_to, register
 from tonttu.planning.forward.space import GOAL, Space, applicable, apply, satisfied
 

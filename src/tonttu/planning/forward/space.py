@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.core.kernels import inner, kernel
 from tonttu.planning.budget import Budget
 from tonttu.planning.forward.containers import (
     Bits,
@@ -19,8 +20,6 @@ from tonttu.planning.forward.containers import (
     drop,
     flatten,
     has,
-    inner,
-    kernel,
     lowest,
     put,
     signed,
