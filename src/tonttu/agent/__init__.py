@@ -5,6 +5,9 @@ from tonttu.agent.deciders import Hold, Reflex
 from tonttu.agent.guard import Check, Guard
 from tonttu.agent.loop import Agent, Context, Decider
 from tonttu.agent.messages import Cause, Command, Event, Mode, Reason, Step, Veto
+from tonttu.agent.rule_check import RuleCheck
+from tonttu.agent.rule_decider import Rules
+from tonttu.agent.rule_facts import Vocabulary
 from tonttu.agent.sensors import Recently, Schedule
 
 __all__ = [
@@ -22,7 +25,10 @@ __all__ = [
     "Reason",
     "Recently",
     "Reflex",
+    "RuleCheck",
+    "Rules",
     "Schedule",
     "Step",
     "Veto",
+    "Vocabulary",
 ]

@@ -1,0 +1,30 @@
+"""Putting together the deciders and the guard that `home.toml` asks for."""
+
+from collections.abc import Callable, Iterable
+
+from tonttu.agent import Check, Decider, Guard
+from tonttu.core import TonttuError
+from tonttu.home.config import Home
+from tonttu.home.rules.decider import HouseRules
+from tonttu.home.rules.files import read_rule_files, words_in
+from tonttu.home.rules.limits import build_guard, read_limits
+from tonttu.home.rules.sensors import Belief, sensors_for
+
+
+def assemble(
+    home: Home,
+    belief: Belief | None = None,
+    *,
+    checks: Iterable[Check] = (),
+    on_fault: Callable[[TonttuError], None] | None = None,
+) -> tuple[list[Decider], Guard]:
+    """Return the household's deciders, to run beside the learned ones, and the guard for all.
+
+    `checks` come before the limits. A mistake in a file raises `InputError` with its place. A rule
+    that fails while it runs goes to `on_fault`, or else to the log.
+    """
+    rules, limits = read_rule_files(home.rules, home, limits=False), read_limits(home)
+    deciders = sensors_for(home, words_in([*rules, *limits]), belief)
+    if rules or home.schedules:
+        deciders.append(HouseRules(home, rules, on_fault=on_fault))
+    return deciders, build_guard(home, limits, checks)

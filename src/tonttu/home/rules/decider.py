@@ -1,0 +1,81 @@
+"""The decider that runs the household's rules and schedules."""
+
+import logging
+from collections.abc import Callable, Collection, Hashable, Iterator
+from pathlib import Path
+
+from tonttu.agent import Reason, Rules
+from tonttu.agent.rule_facts import Fields
+from tonttu.core import TonttuError, read_text
+from tonttu.home.config import Home
+from tonttu.home.rules.facts import HomeFacts, spoken, symbol
+from tonttu.home.rules.files import RuleFile, acting_rules, words_in
+
+HOLD_S = 15 * 60  # How long a person's own change stands.
+_SCHEDULES = Path(__file__).with_name("schedules.clp")
+_log = logging.getLogger(__name__)
+
+
+class _RuleFacts(HomeFacts):
+    """The home's facts, and what its schedules set."""
+
+    def __init__(self, home: Home, words: Collection[str]) -> None:
+        super().__init__(home, {*words, "schedule"})
+        self.inputs = dict.fromkeys([*self.inputs, *home.outputs])  # To yield to a person.
+
+    def constants(self) -> Iterator[Fields]:
+        yield from super().constants()
+        for name, span in self._home.schedules.items():
+            for when, settings in (("tonttu-during", span.during), ("tonttu-after", span.after)):
+                for entity, state in settings.items():
+                    yield when, symbol(name), entity, spoken(entity, state)
+
+
+class HouseRules(Rules):
+    """The household's rules and schedules. They outrank daylight and all that is learned.
+
+    `sources` gives, by the `Reason.source` of each that can act, the outputs that it names.
+    """
+
+    name = "Rules"
+
+    def __init__(
+        self,
+        home: Home,
+        files: list[RuleFile],
+        *,
+        on_fault: Callable[[TonttuError], None] | None = None,
+    ) -> None:
+        super().__init__(
+            vocabulary=_RuleFacts(home, words_in(files)),
+            priority=2,
+            yield_s=HOLD_S,
+            on_fault=on_fault or _log.warning,
+        )
+        self._lights = {light for room in home.rooms.values() for light in room.lights}
+        self._schedules = {symbol(name): name for name in home.schedules}
+        self.engine.define_function("notify", self._notify)
+        for file in files:
+            self.load(file.text, file.path)
+        self.load(read_text(_SCHEDULES), _SCHEDULES)
+        self.sources = {f"rule {name}": named for name, named in acting_rules(files).items()}
+        for name, span in home.schedules.items():
+            if named := tuple(span.during | span.after):
+                self.sources[f"schedule {name}"] = named
+
+    def reason(self) -> Reason:
+        firing = self.engine.firing
+        if firing and firing.rule in ("tonttu-during", "tonttu-after"):
+            name = self._schedules[firing.facts[0][0]]
+            how = "is on" if firing.rule == "tonttu-during" else "has ended"
+            return Reason(f"The schedule {name!r} {how}.", source=f"schedule {name}")
+        return super().reason()
+
+    def _set(self, output: str, value: Hashable) -> None:
+        if output in self._lights:  # The lighting would set it back at once.
+            self._want_for(HOLD_S, output, value)
+        else:
+            super()._set(output, value)
+
+    def _notify(self, output: str, text: object, *more: object) -> None:
+        self._call(output, "send_message", "message", "".join(map(str, (text, *more))))
