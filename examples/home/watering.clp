@@ -5,7 +5,7 @@
   (time 21 0)
   (not (reading sensor.rain_today ?mm&:(>= ?mm 2)))
   =>
-  (set switch.sprinkler on)
+  (want-for 1200 switch.sprinkler on)
   (enable-timer watered 1200))
 
 (defrule stop-watering
