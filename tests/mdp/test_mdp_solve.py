@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from tonttu.core import InputError, ModelError
-from tonttu.mdp import MDP, _evaluation, solve
+from tonttu.mdp import MDP, _krylov, solve
 
 
 def random_model(seed, states, actions, discount, *, scale=1.0):
@@ -88,8 +88,8 @@ def test_values_policy_and_action_values_equal_the_linear_programs(model):
     assert_allclose(worth[np.arange(len(exact)), solution.policy], exact, rtol=0, atol=4e-6)
 
 
-def test_a_stalled_evaluation_is_finished_exactly(monkeypatch):
-    monkeypatch.setattr(_evaluation, "_DIRECTIONS", 1)
+def test_a_stalled_krylov_is_finished_exactly(monkeypatch):
+    monkeypatch.setattr(_krylov, "_DIRECTIONS", 1)
     model = walk(100, 0.999, shuffled=True)
     assert_allclose(solve(model).values, linear_program(model), rtol=0, atol=2e-6)
 

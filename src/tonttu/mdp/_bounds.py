@@ -46,19 +46,12 @@ class Precision(NamedTuple):
 
 
 def back_up(
-    rows: Rows,
-    payoffs: Floats,
-    discount: float,
-    precision: Precision,
-    values: Floats,
-    improved: Floats,
+    rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats
 ) -> Backup:
-    """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable.
-
-    It is put in `improved`. If that is `values` itself, this is a Gauss-Seidel sweep.
-    """
+    """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
+    improved = np.empty(len(values))
     action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
-    low, high, size = _back_up(*rows, payoffs, discount, values, action_values, improved, policy)
+    low, high, size = back_up_rows(*rows, payoffs, discount, values, action_values, improved, policy)
     rounding = precision.relative * size + precision.reward_error + 1e-300
     return Backup(values, improved, action_values, policy, low, high, rounding)
 
@@ -83,7 +76,7 @@ def certify(backup: Backup, discount: float, precision: Precision, *, endless: b
 
 
 @kernel
-def _back_up(
+def back_up_rows(
     starts: Indices,
     columns: Indices,
     chances: Floats,
@@ -94,7 +87,10 @@ def _back_up(
     improved: Floats,
     policy: Integers,
 ) -> tuple[float, float, float]:
-    """Fill the last three arrays. Return the range of Tv - v, and a bound on |v| and |Tv|."""
+    """Fill the last three arrays. Return the range of Tv - v, and a bound on |v| and |Tv|.
+
+    If `improved` is `values` itself, this is a Gauss-Seidel sweep.
+    """
     states, actions = payoffs.shape
     low, high, size = math.inf, -math.inf, 0.0
     row = np.uint64(0)

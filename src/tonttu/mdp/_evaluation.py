@@ -1,18 +1,15 @@
 """Policy evaluation: solving (I - discount * P) values = rewards, as accurately as asked."""
 
-import math
-from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import scipy.sparse
 
 from tonttu.mdp._kernel import ONE, Floats, Indices, Integers, kernel
+from tonttu.mdp._krylov import krylov
 from tonttu.mdp._rows import Rows
 
-_DIRECTIONS = 20  # Kept before a restart.
-_RESTARTS = 15
+_LUMPED = 0.8  # Of what the factors drop, this share goes to the diagonal (Gustafsson, 1978).
 _WIDEST_PIVOT = 48  # Eliminating with longer rows would take cubic time on dense models.
 
 
@@ -26,28 +23,35 @@ class _Factors(NamedTuple):
 
 
 class Chain:
-    """The `chosen` rows of a matrix, discounted, with their `rewards`.
+    """One row of a matrix for each of `count` states, discounted, with its reward.
 
-    Row i is for state `owners[i]`, and its self-loop is solved for: the rest of the row and the
-    reward are divided by 1 - discount * stay. Without `owners`, self-loops are kept.
+    A row's self-loop is solved for: the rest of it and the reward are divided by 1 - discount *
+    stay. `owners` has the state of each of the chain's rows; if it is empty, self-loops are kept.
     """
 
     def __init__(
-        self,
-        rows: Rows,
-        rewards: Floats,
-        discount: float,
-        chosen: Integers,
-        longest: int,
-        owners: Integers | None,
+        self, rows: Rows, rewards: Floats, discount: float, count: int, longest: int, owners: Integers
     ) -> None:
-        room = min(len(chosen) * longest, len(rows.chances))
-        self.rewards = np.empty(len(chosen))
-        parts = np.empty(len(chosen) + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        owners = chosen[:0] if owners is None else owners
-        end = _gather(*rows, rewards, discount, chosen, owners, *parts, self.rewards)
-        self.rows = Rows(parts[0], parts[1][:end], parts[2][:end])
-        self._matrix = parts[0][:-1], parts[0][1:], parts[1], parts[2]
+        # With a slot for each row, another policy rewrites only the rows in which it differs.
+        slot = longest if count * longest <= len(rows.chances) else 0
+        room = count * slot or len(rows.chances)
+        self._source = *rows, rewards.ravel(), discount, slot, owners
+        self._firsts = np.arange(count) * (rewards.size // count)
+        self._chosen, self._factors = np.full(count, -1), cast(_Factors | None, None)
+        self.rewards, self.changed = np.empty(count), 0
+        self.begins, self.ends = np.empty((2, count), np.uint32)
+        self.columns, self.weights = np.empty(room, np.uint32), np.empty(room)
+        self._matrix = self.begins, self.ends, self.columns, self.weights
+
+    def take(self, chosen: Integers) -> Self:
+        """Use the `chosen` rows from now on, and count in `changed` those that are new."""
+        self.changed = _gather(*self._source, chosen, self._chosen, *self._matrix, self.rewards)
+        self._factors = None if self.changed else self._factors
+        return self
+
+    def follow(self, policy: Integers) -> Self:
+        """Take the rows of a policy, where the matrix has one for each state and action."""
+        return self.take(self._firsts + policy)
 
     def step(self, values: Floats, times: int = 1) -> Floats:
         """Return the rewards plus the discounted expectation of `values`, so many times over."""
@@ -59,12 +63,15 @@ class Chain:
         """Take Gauss-Seidel steps, in place and from the first state to the last."""
         _relax(*self._matrix, self.rewards, values, values, times, False)
 
-    @cached_property
+    @property
     def factors(self) -> _Factors:
         """An incomplete factorisation. It is exact for banded and one-way chains."""
-        states = len(self.rewards)
-        parts = np.empty(len(self.rows.chances)), np.empty(states), np.empty(states, np.uint32)
-        return _Factors(*parts, _factorise(*self.rows, *parts, np.zeros(states)) / states)
+        if self._factors is None:
+            states = len(self.rewards)
+            parts = np.empty(len(self.weights)), np.empty(states), np.empty(states, np.uint32)
+            dropped = _factorise(*self._matrix, *parts, np.zeros(states))
+            self._factors = _Factors(*parts, dropped / states)
+        return self._factors
 
     def solve(self, guess: Floats, accuracy: float) -> Floats:
         """Return values whose residual is about `accuracy` or less in every state.
@@ -72,7 +79,7 @@ class Chain:
         A Krylov method makes up for what the factors dropped. If it stalls, the chain mixes
         slowly, and there a complete factorisation is cheap.
         """
-        begins, ends, columns, _ = self._matrix
+        begins, ends, columns, weights = self._matrix
         entries, pivots, splits, dropped = self.factors
 
         def substitute(given: Floats) -> Floats:
@@ -82,62 +89,25 @@ class Chain:
             _relax(splits, ends, columns, entries, step, step, step, 1, True)
             return step
 
-        def direction(residual: Floats) -> tuple[Floats, Floats]:
-            step, image = substitute(residual), np.empty(len(residual))
-            _relax(*self._matrix, -step, step, image, 1, False)
-            return np.negative(step, out=step), image
+        def ahead(step: Floats) -> Floats:
+            _relax(begins, ends, columns, weights, nothing, step, scratch, 1, False)
+            return scratch
 
         residual = self.step(guess)
         residual -= guess
         if dropped < 1e-14:
             return guess + substitute(residual)
-        values, reached = krylov(direction, guess, residual, accuracy)
+        nothing, scratch = np.zeros((2, len(guess)))
+        values, reached = krylov(ahead, substitute, guess, residual, accuracy)
         if reached:
             return values
         from scipy.sparse.linalg import splu
 
-        system = scipy.sparse.eye_array(len(guess), format="csr") - self.rows.sparse(len(guess))
+        starts = np.append(0, np.cumsum(lengths := ends - begins, dtype=np.intp))
+        held = np.arange(starts[-1]) + (begins - starts[:-1]).repeat(lengths)
+        matrix = scipy.sparse.csr_array((weights[held], columns[held], starts), (len(guess),) * 2)
+        system = scipy.sparse.eye_array(len(guess), format="csr") - matrix
         return splu(system.tocsc()).solve(self.rewards)
-
-
-def krylov(
-    direction: Callable[[Floats], tuple[Floats, Floats]],
-    guess: Floats,
-    residual: Floats,
-    accuracy: float,
-) -> tuple[Floats, bool]:
-    """Improve `guess` by generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983).
-
-    `direction` turns a residual into a step, and what that step takes off the residual. Return the
-    values, and whether their residual came within `accuracy`.
-    """
-    values, images = guess.copy(), np.empty((_DIRECTIONS, len(guess)))
-    for _ in range(_RESTARTS):
-        steps, sizes, overlaps = [], np.zeros(_DIRECTIONS), np.zeros((_DIRECTIONS, _DIRECTIONS))
-        reached = stalled = False
-        for kept in range(_DIRECTIONS):
-            is_near = residual @ residual <= len(guess) * accuracy**2
-            if reached := bool(is_near and np.abs(residual).max() <= accuracy):
-                break
-            step, image = direction(residual)
-            whole = length = math.sqrt(image @ image)
-            if kept:
-                overlaps[kept, :kept] = shared = images[:kept] @ image
-                image -= shared @ images[:kept]
-                length = math.sqrt(image @ image)
-            if stalled := not length > 1e-10 * whole:
-                break
-            np.multiply(image, 1 / length, out=images[kept])
-            overlaps[kept, kept], sizes[kept] = length, images[kept] @ residual
-            residual -= np.multiply(images[kept], sizes[kept], out=image)
-            steps.append(step)
-        for kept in reversed(range(len(steps))):
-            size = sizes[kept] / overlaps[kept, kept]
-            sizes -= size * overlaps[kept]
-            values += np.multiply(steps[kept], size, out=steps[kept])
-        if reached or stalled:
-            break
-    return values, reached
 
 
 @kernel
@@ -147,29 +117,38 @@ def _gather(
     chances: Floats,
     rewards: Floats,
     discount: float,
-    chosen: Integers,
+    slot: int,
     owners: Integers,
-    new_starts: Indices,
+    chosen: Integers,
+    held: Integers,
+    begins: Indices,
+    ends: Indices,
     new_columns: Indices,
     weights: Floats,
     new_rewards: Floats,
 ) -> int:
-    end = new_starts[0] = np.uint32(0)
+    end, changed = np.uint64(0), 0
     for row in range(len(chosen)):
-        old, begin, left = chosen[row], end, 1.0
-        owner = owners[row] if len(owners) else -1
+        old = chosen[row]
+        if held[row] != old:
+            held[row], changed = old, changed + 1
+        elif slot:
+            continue
+        begin = end = np.uint64(row * slot) if slot else end
+        owner, left = owners[row] if len(owners) else -1, 1.0
         for at in range(starts[old], starts[old + 1]):
             if columns[at] == owner:
                 left = 1 - discount * chances[at]
             else:
                 new_columns[end], weights[end] = columns[at], discount * chances[at]
                 end += ONE
-        new_starts[row + 1], new_rewards[row] = end, rewards[old]
+        begins[row], ends[row], new_rewards[row] = begin, end, rewards[old]
         if 0 < left < 1:
             new_rewards[row] /= left
-            for at in range(begin, end):
-                weights[at] /= left
-    return end  # type: ignore[return-value]
+            while begin < end:
+                weights[begin] /= left
+                begin += ONE
+    return changed
 
 
 @kernel
@@ -197,7 +176,8 @@ def _relax(
 
 @kernel
 def _factorise(
-    starts: Indices,
+    begins: Indices,
+    ends: Indices,
     columns: Indices,
     weights: Floats,
     entries: Floats,
@@ -206,28 +186,31 @@ def _factorise(
     row: Floats,
 ) -> float:
     """Fill in `_Factors`, which for this kind of matrix needs no pivoting. `row` starts as 0."""
-    dropped = 0.0
+    total = 0.0
     for state in range(len(pivots)):
-        begin, end = starts[state], starts[state + 1]
-        split, row[state] = begin, 0.0
+        begin, end = begins[state], ends[state]
+        split, row[state], dropped = begin, 0.0, 0.0
         for at in range(begin, end):
             row[columns[at]] = weights[at]
             dropped += weights[at]
+        lumped = _LUMPED if dropped < 1.000001 else 0.0  # A heavier row could lose its pivot.
         for at in range(begin, end):
             earlier = columns[at]
             if earlier > state:
                 break
             split, factor = at + ONE, row[earlier]
-            if starts[earlier + ONE] > splits[earlier] + _WIDEST_PIVOT:
-                dropped += factor
+            if ends[earlier] > splits[earlier] + _WIDEST_PIVOT:
+                total += factor
                 continue
             # What lands outside the pattern is overwritten before it is read.
-            for above in range(splits[earlier], starts[earlier + ONE]):
+            for above in range(splits[earlier], ends[earlier]):
                 row[columns[above]] += factor * entries[above]
                 dropped += factor * entries[above]
-        pivots[state], splits[state] = 1 / (1 - row[state]), split
-        dropped -= row[state]
         for at in range(begin, end):
             dropped -= row[columns[at]]
+        dropped -= row[state]
+        pivots[state], splits[state] = 1 / (1 - row[state] - lumped * dropped), split
+        total += dropped
+        for at in range(begin, end):
             entries[at] = row[columns[at]] * pivots[columns[at] if at < split else np.uint32(state)]
-    return dropped
+    return total

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse
 
-from tonttu.mdp._bounds import Backup, Precision, back_up
+from tonttu.mdp._bounds import back_up_rows
 from tonttu.mdp._evaluation import Chain
 from tonttu.mdp._kernel import Floats, Indices, Integers, kernel
 from tonttu.mdp._rows import Rows
@@ -22,27 +22,31 @@ class Ordered:
         owners = self.order.repeat(actions)
         chosen = ((self.order * actions)[:, None] + np.arange(actions)).ravel()
         self._longest = model.precision.terms
-        every = Chain(
-            model.rows, model.payoffs.ravel(), model.discount, chosen, self._longest, owners
+        every = Chain(model.rows, model.payoffs, model.discount, len(chosen), 0, owners).take(chosen)
+        entries = every.ends[-1]
+        self._rows = Rows(
+            np.append(every.begins, entries), every.columns[:entries], every.weights[:entries]
         )
-        _renumber(every.rows.columns, self.ranks)
-        self._rows, self._payoffs = every.rows, every.rewards.reshape(states, actions)
-        self._firsts = np.arange(0, states * actions, actions)
+        _renumber(self._rows.columns, self.ranks)
+        self._payoffs, self._worth = every.rewards.reshape(states, -1), np.empty((states, actions))
+        self._policy = np.empty(states, np.intp)
+        self._chain = self._new_chain()
 
-    def sweep(self, values: Floats) -> Backup:
-        """Back up each state in turn and in place."""
-        return back_up(self._rows, self._payoffs, 1.0, Precision(self._longest, 0), values, values)
-
-    def follow(self, policy: Integers) -> Chain:
-        """Return the chain of a policy. It can be factorised only after `sort`."""
-        chosen = self._firsts + policy
-        return Chain(self._rows, self._payoffs.ravel(), 1.0, chosen, self._longest, None)
+    def improve(self, values: Floats) -> tuple[Chain, float]:
+        """Back up each state in turn and in place. Return the greedy chain, and the most change."""
+        results = self._worth, values, self._policy
+        low, high, _ = back_up_rows(*self._rows, self._payoffs, 1.0, values, *results)
+        return self._chain.follow(self._policy), max(high, -low)
 
     def sort(self) -> None:
-        """Put each row's entries in order."""
+        """Put each row's entries in order, which later chains need if they are to be factorised."""
         starts, columns, weights = self._rows
         parts = weights, columns.view(np.int32), starts.view(np.int32)
         self._rows = Rows.of(scipy.sparse.csr_array(parts, (self._payoffs.size, len(self.order))))
+        self._chain = self._new_chain()
+
+    def _new_chain(self) -> Chain:
+        return Chain(self._rows, self._payoffs, 1.0, len(self.order), self._longest, np.arange(0))
 
 
 @kernel

@@ -5,7 +5,6 @@
 - Otherwise, or if good news is slow to spread, sweeps go outwards from the best rewards.
 """
 
-import itertools
 import math
 from collections.abc import Generator
 
@@ -20,12 +19,15 @@ Stage = Generator[Backup | None, None, Backup]
 
 _MIXING = 0.8  # A step of a chain that mixes quickly leaves less of the span than this.
 _NEARLY_EXACT = 0.02  # What good factors may drop from an average row.
-_FACTORED_ROUNDS = 10
+_FACTORED_ROUNDS = 30
+_CREEPING = 30  # A round that changes no more actions than this has spread little news.
 _FORCING = 0.03  # A policy that may still change is evaluated to this share of the residual.
-_RELAXATIONS = 12
-_PASSES = 8  # Of the ordered method, between two proofs.
-_SETTLED = 0.01
-_EXTRA = 1
+_RELAXATIONS = 10  # Of a policy, after each sweep.
+_PASSES = 20  # The most sweeps before a Krylov method takes over,
+_SLOW = 3  # or the most that may be slow: they leave
+_CONTRACTION = 0.5  # this share of the residual,
+_SETTLED = 0.01  # though less than this share of the policy changes.
+_UNPROVED = 8  # Sweeps between two error bounds.
 
 
 def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
@@ -41,10 +43,10 @@ def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
 
 def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
     """Follow each policy for as many steps as its rate of mixing makes worthwhile."""
-    steps, first = 3, backup.high - backup.low
+    steps, first, chain = 3, backup.high - backup.low, model.chain(keep_loops=True)
     while True:
-        span, chain = backup.high - backup.low, model.follow(backup.policy, keep_loops=True)
-        before = chain.step(backup.improved + backup.shift * model.discount, steps)
+        span = backup.high - backup.low
+        before = chain.follow(backup.policy).step(backup.improved + backup.shift * model.discount, steps)
         values = chain.step(before)
         before -= values
         left = before.max() - before.min()
@@ -61,13 +63,18 @@ def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
 
 
 def _while_banded(model: MDP, backup: Backup, tolerance: float) -> Stage:
-    for done in range(_FACTORED_ROUNDS):
-        chain = model.follow(backup.policy)
-        if not done and chain.factors.dropped > _NEARLY_EXACT:
-            break
-        accuracy = _FORCING**1.5 * max(backup.high, -backup.low)
+    chain, slow = model.chain(), 0
+    if chain.follow(backup.policy).factors.dropped > _NEARLY_EXACT:
+        return backup
+    for _ in range(_FACTORED_ROUNDS):
+        before = max(backup.high, -backup.low)
+        accuracy = _FORCING / 2 * before if chain.changed else 0.0
         values = chain.solve(backup.improved, max(accuracy, enough(model, backup, tolerance)))
         yield (backup := model.back_up(values))
+        stays = max(backup.high, -backup.low) > _CONTRACTION * before
+        slow += chain.follow(backup.policy).changed <= _CREEPING and stays
+        if slow > _SLOW:
+            break
     return backup
 
 
@@ -77,25 +84,23 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
     if not values.any():
         # From below, sweeps can only raise the values, and good news travels far in each.
         values = values + min(backup.low, 0) / (1 - model.discount)
-    values, policy = values[ordered.order], backup.policy
-    slow, change, accuracy = False, math.inf, math.inf
-    for done in itertools.count(1):
-        swept, before = ordered.sweep(values), change
-        change, goal = max(swept.high, -swept.low), enough(model, swept, tolerance)
-        if change <= 4 * goal or done % _PASSES == 0:
-            yield model.back_up(values[ordered.ranks])
-        else:
-            yield None
-        changed, policy = np.count_nonzero(policy != swept.policy), swept.policy
-        if not slow and change > 0.5 * before and (changed < _SETTLED * len(policy) or done > 20):
-            slow = True
-            ordered.sort()
-        if slow:
-            for _ in range(_EXTRA):
-                ordered.follow(policy).relax(values, _RELAXATIONS)
-                policy = ordered.sweep(values).policy
-            # The accuracy tightens every round, so this becomes exact policy iteration, which ends.
-            accuracy = min(0.8 * accuracy, _FORCING * change) if changed else 0.0
-            values = ordered.follow(policy).solve(values, max(accuracy, goal))
-        else:
-            ordered.follow(policy).relax(values, _RELAXATIONS)
+    values, goal = values[ordered.order], enough(model, backup, tolerance)
+    change, slow = math.inf, 0
+    for done in range(1, _PASSES):
+        before, (chain, change) = change, ordered.improve(values)
+        proves = change <= 4 * goal or done % _UNPROVED == 0
+        yield model.back_up(values[ordered.ranks]) if proves else None
+        slow += change >= _CONTRACTION * before and chain.changed < _SETTLED * len(values)
+        if slow > _SLOW:
+            break
+        chain.relax(values, _RELAXATIONS)
+    ordered.sort()
+    accuracy = math.inf
+    while True:
+        ordered.improve(values)[0].relax(values, _RELAXATIONS)
+        chain, change = ordered.improve(values)
+        # The accuracy tightens every round, so this becomes exact policy iteration, which ends.
+        accuracy = min(0.8 * accuracy, _FORCING * change)
+        values = chain.solve(values, max(accuracy if chain.changed else 1e-3 * accuracy, goal))
+        yield (backup := model.back_up(values[ordered.ranks]))
+        goal = enough(model, backup, tolerance)

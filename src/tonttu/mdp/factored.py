@@ -13,7 +13,7 @@ import scipy.sparse
 from tonttu.core import Limit, ModelError
 from tonttu.core.distributions import EXACT
 from tonttu.mdp._bounds import Backup, Precision, certify
-from tonttu.mdp._evaluation import krylov
+from tonttu.mdp._krylov import krylov
 from tonttu.mdp._kernel import Flags, Floats, Integers
 from tonttu.mdp.model import MDP, PAIRS, checked_discount, frozen
 from tonttu.mdp.names import Names, Product, named
@@ -138,9 +138,9 @@ class FactoredMDP:
             return backup
         return certify(backup, self.discount, self.precision, endless=True)
 
-    def follow(self, policy: Integers, *, keep_loops: bool = True) -> "_Chain":
-        """Return the Markov chain of a policy, with its rewards. Self-loops are always kept."""
-        return _Chain(self, np.arange(0, self.rewards.size, len(self.action_names)) + policy)
+    def chain(self, *, keep_loops: bool = True) -> "_Chain":
+        """Return a Markov chain that can `follow` a policy. Self-loops are always kept."""
+        return _Chain(self, np.arange(0))
 
     def __repr__(self) -> str:
         states, actions = self.rewards.shape
@@ -204,20 +204,16 @@ class _Chain:
     model: FactoredMDP
     chosen: Integers
 
+    def follow(self, policy: Integers) -> "_Chain":
+        return _Chain(self.model, np.arange(len(policy)) * len(self.model.action_names) + policy)
+
     def step(self, values: Floats, times: int = 1) -> Floats:
         for _ in range(times):
             values = self.model.rewards.ravel()[self.chosen] + self._discounted(values)
         return values
 
     def solve(self, guess: Floats, accuracy: float) -> Floats:
-        discount = self.model.discount
-
-        def direction(residual: Floats) -> tuple[Floats, Floats]:
-            # A constant is the slowest error to fade, so it is stepped out in full.
-            step = residual + residual.mean() * discount / (1 - discount)
-            return step, step - self._discounted(step)
-
-        return krylov(direction, guess, self.step(guess) - guess, accuracy)[0]
+        return krylov(self._discounted, np.copy, guess, self.step(guess) - guess, accuracy)[0]
 
     def _discounted(self, values: Floats) -> Floats:
         return self.model.discount * self.model.ahead(values).ravel()[self.chosen]

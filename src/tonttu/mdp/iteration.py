@@ -23,16 +23,18 @@ def value_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
 
 def policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
     """Evaluate the greedy policy in full, again and again."""
+    chain = model.chain()
     while True:
         accuracy = max(enough(model, backup, tolerance), 1e-9 * (backup.high - backup.low))
-        values = model.follow(backup.policy).solve(backup.improved, accuracy)
+        values = chain.follow(backup.policy).solve(backup.improved, accuracy)
         yield (backup := model.back_up(values))
 
 
 def modified_policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
     """Follow the greedy policy for a few steps, again and again."""
+    chain = model.chain(keep_loops=True)
     while True:
-        values = model.follow(backup.policy, keep_loops=True).step(backup.improved, _STEPS)
+        values = chain.follow(backup.policy).step(backup.improved, _STEPS)
         yield (backup := model.back_up(values))
 
 

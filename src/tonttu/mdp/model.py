@@ -130,17 +130,17 @@ class MDP:
     def back_up(self, values: Floats) -> Backup:
         """Return one Bellman backup of `values`, with their error bound if it is discounted."""
         backup = back_up(
-            self.rows, self.payoffs, self.discount, self.precision, values, np.empty(len(values))
+            self.rows, self.payoffs, self.discount, self.precision, values
         )
         if self.discount == 1:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
 
-    def follow(self, policy: Integers, *, keep_loops: bool = False) -> Chain:
-        """Return the Markov chain of a policy, with its rewards."""
-        chosen = np.arange(0, self.payoffs.size, self.payoffs.shape[1]) + policy
-        owners, longest = None if keep_loops else np.arange(len(policy)), self.precision.terms
-        return Chain(self.rows, self.payoffs.ravel(), self.discount, chosen, longest, owners)
+    def chain(self, *, keep_loops: bool = False) -> Chain:
+        """Return a Markov chain with rewards, which can `follow` one policy after another."""
+        states, longest = len(self.payoffs), self.precision.terms
+        owners = np.arange(0 if keep_loops else states)
+        return Chain(self.rows, self.payoffs, self.discount, states, longest, owners)
 
     def __repr__(self) -> str:
         states, actions = self.rewards.shape
