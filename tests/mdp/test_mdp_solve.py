@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from tonttu.core import InputError, ModelError
-from tonttu.mdp import MDP, _krylov, solve
+from tonttu.mdp import MDP, METHODS, Interrupted, _krylov, solve
 
 
 def random_model(seed, states, actions, discount, *, scale=1.0):
@@ -57,7 +57,11 @@ def walk(states, discount, *, shuffled=False):
 
 @pytest.mark.parametrize("discount", [0, 0.5, 0.998, 1 - 1e-9, 1 - 2**-53])
 @pytest.mark.parametrize("scale", [1e-20, 1, 1e12])
-@pytest.mark.parametrize("options", [{}, {"tolerance": 1e-300}, {"iterations": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tolerance": 1e-300}, {"iterations": 0}]
+    + [{"method": method, "iterations": 3} for method in METHODS[1:]],
+)
 def test_the_error_bound_is_true_in_exact_arithmetic(discount, scale, options):
     for seed, states in enumerate([1, 2, 3, 4, 4]):
         model = random_model(seed, states, 2, discount, scale=scale)
@@ -79,8 +83,9 @@ def test_the_error_bound_is_true_in_exact_arithmetic(discount, scale, options):
         MDP(np.random.default_rng(2).dirichlet(np.ones(90), (90, 3)), np.eye(90, 3), 0.99),
     ],
 )
-def test_values_policy_and_action_values_equal_the_linear_programs(model):
-    solution, exact = solve(model), linear_program(model)
+@pytest.mark.parametrize("method", METHODS)
+def test_values_policy_and_action_values_equal_the_linear_programs(model, method):
+    solution, exact = solve(model, method=method), linear_program(model)
     worth = model.rewards + model.discount * (model.transitions @ exact).reshape(len(exact), -1)
     assert solution.converged
     assert_allclose(solution.values, exact, rtol=0, atol=2e-6)
@@ -111,6 +116,54 @@ def test_a_run_that_is_cut_short_says_so():
     solution = solve(walk(300, 0.999), iterations=1)
     assert not solution.converged
     assert solution.error_bound > 1e-6
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ctrl_c_and_the_clock_leave_the_best_answer_so_far(method):
+    model, bounds = walk(300, 0.999), []
+
+    def interrupt(progress):
+        bounds.append(progress.error_bound)
+        raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as caught:
+        solve(model, method=method, progress=interrupt)
+    assert [caught.value.solution.error_bound] == bounds
+    for solution in caught.value.solution, solve(model, method=method, seconds=0):
+        assert np.abs(solution.values - solve(model).values).max() - 1e-6 <= solution.error_bound
+
+
+def test_a_warm_start_saves_rounds_and_a_bad_one_does_no_harm():
+    model = walk(300, 0.999)
+    first, nudged = solve(model), model.with_rewards(model.rewards * 1.001)
+    assert solve(model, warm_start=first).iterations == 0
+    assert solve(nudged, warm_start=first).iterations < solve(nudged).iterations
+    wild = np.random.default_rng(1).normal(size=300) * 1e9
+    assert_allclose(solve(model, warm_start=wild).values, first.values, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_default_converges_on_every_shape_of_graph(seed):
+    rng = np.random.default_rng(seed)
+    states, actions, side = 900, rng.integers(1, 5), rng.choice([1, 7, 30])
+    offsets = rng.choice([-side, -1, 0, 1, side, rng.integers(states)], (actions, 3))
+    targets = np.arange(states)[:, None, None] + offsets
+    targets = targets % states if seed % 2 else targets.clip(0, states - 1)
+    name = rng.permutation(states) if seed % 3 == 0 else np.arange(states)
+    rows = (name[:, None] * actions + np.arange(actions)).repeat(3)
+    chances = rng.dirichlet(np.full(3, rng.choice([0.1, 3])), states * actions).ravel()
+    moves = scipy.sparse.coo_array(
+        (chances, (rows, name[targets].ravel())), (states * actions, states)
+    )
+    rewards = rng.normal(size=(states, actions)) * (
+        rng.random((states, 1)) < rng.choice([0.005, 1])
+    )
+    rewards[:, 1:][rng.random((states, actions - 1)) < 0.1] = -np.inf
+    model = MDP(moves, rewards, rng.choice([0.9, 0.999]), terminal=range(rng.choice([0, 3])))
+    solution = solve(model, iterations=200)
+    worth = rewards + model.discount * (model.transitions @ solution.values).reshape(states, -1)
+    assert solution.converged
+    assert np.abs(worth.max(axis=1) - solution.values).max() <= 1e-6 * (1 - model.discount)
 
 
 def test_ties_go_to_the_first_action():
@@ -156,7 +209,16 @@ def test_a_wrong_model_is_refused_in_its_own_names(changes, message):
     assert message in str(caught.value)
 
 
-@pytest.mark.parametrize("options", [{"tolerance": 0}, {"tolerance": np.nan}, {"iterations": -1}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tolerance": 0},
+        {"tolerance": np.nan},
+        {"iterations": -1},
+        {"seconds": -1},
+        {"method": "pi"},
+    ],
+)
 def test_senseless_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         solve(MDP([[[1]]], [[1]], 0.5), **options)

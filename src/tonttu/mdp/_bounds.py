@@ -51,7 +51,9 @@ def back_up(
     """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
     improved = np.empty(len(values))
     action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
-    low, high, size = back_up_rows(*rows, payoffs, discount, values, action_values, improved, policy)
+    low, high, size = back_up_rows(
+        *rows, payoffs, discount, values, action_values, improved, policy
+    )
     rounding = precision.relative * size + precision.reward_error + 1e-300
     return Backup(values, improved, action_values, policy, low, high, rounding)
 

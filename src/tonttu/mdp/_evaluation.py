@@ -19,7 +19,7 @@ class _Factors(NamedTuple):
     entries: Floats
     pivots: Floats  # The inverse of D.
     splits: Indices  # Where each row passes from L to U.
-    dropped: float  # The sum of what did not fit the pattern, for an average row.
+    dropped: Floats  # For each row, the sum of what did not fit the pattern.
 
 
 class Chain:
@@ -30,7 +30,13 @@ class Chain:
     """
 
     def __init__(
-        self, rows: Rows, rewards: Floats, discount: float, count: int, longest: int, owners: Integers
+        self,
+        rows: Rows,
+        rewards: Floats,
+        discount: float,
+        count: int,
+        longest: int,
+        owners: Integers,
     ) -> None:
         # With a slot for each row, another policy rewrites only the rows in which it differs.
         slot = longest if count * longest <= len(rows.chances) else 0
@@ -68,9 +74,9 @@ class Chain:
         """An incomplete factorisation. It is exact for banded and one-way chains."""
         if self._factors is None:
             states = len(self.rewards)
-            parts = np.empty(len(self.weights)), np.empty(states), np.empty(states, np.uint32)
-            dropped = _factorise(*self._matrix, *parts, np.zeros(states))
-            self._factors = _Factors(*parts, dropped / states)
+            entries, splits = np.empty(len(self.weights)), np.empty(states, np.uint32)
+            self._factors = _Factors(entries, np.empty(states), splits, np.empty(states))
+            _factorise(*self._matrix, *self._factors, np.zeros(states))
         return self._factors
 
     def solve(self, guess: Floats, accuracy: float) -> Floats:
@@ -95,7 +101,7 @@ class Chain:
 
         residual = self.step(guess)
         residual -= guess
-        if dropped < 1e-14:
+        if dropped.max() < 1e-14:
             return guess + substitute(residual)
         nothing, scratch = np.zeros((2, len(guess)))
         values, reached = krylov(ahead, substitute, guess, residual, accuracy)
@@ -183,10 +189,10 @@ def _factorise(
     entries: Floats,
     pivots: Floats,
     splits: Indices,
+    losses: Floats,
     row: Floats,
-) -> float:
+) -> None:
     """Fill in `_Factors`, which for this kind of matrix needs no pivoting. `row` starts as 0."""
-    total = 0.0
     for state in range(len(pivots)):
         begin, end = begins[state], ends[state]
         split, row[state], dropped = begin, 0.0, 0.0
@@ -200,7 +206,7 @@ def _factorise(
                 break
             split, factor = at + ONE, row[earlier]
             if ends[earlier] > splits[earlier] + _WIDEST_PIVOT:
-                total += factor
+                dropped, lumped = dropped + factor, 0.0
                 continue
             # What lands outside the pattern is overwritten before it is read.
             for above in range(splits[earlier], ends[earlier]):
@@ -210,7 +216,6 @@ def _factorise(
             dropped -= row[columns[at]]
         dropped -= row[state]
         pivots[state], splits[state] = 1 / (1 - row[state] - lumped * dropped), split
-        total += dropped
+        losses[state] = dropped
         for at in range(begin, end):
             entries[at] = row[columns[at]] * pivots[columns[at] if at < split else np.uint32(state)]
-    return total

@@ -22,7 +22,9 @@ class Ordered:
         owners = self.order.repeat(actions)
         chosen = ((self.order * actions)[:, None] + np.arange(actions)).ravel()
         self._longest = model.precision.terms
-        every = Chain(model.rows, model.payoffs, model.discount, len(chosen), 0, owners).take(chosen)
+        every = Chain(model.rows, model.payoffs, model.discount, len(chosen), 0, owners).take(
+            chosen
+        )
         entries = every.ends[-1]
         self._rows = Rows(
             np.append(every.begins, entries), every.columns[:entries], every.weights[:entries]

@@ -18,7 +18,7 @@ from tonttu.mdp.model import MDP
 Stage = Generator[Backup | None, None, Backup]
 
 _MIXING = 0.8  # A step of a chain that mixes quickly leaves less of the span than this.
-_NEARLY_EXACT = 0.02  # What good factors may drop from an average row.
+_NEARLY_EXACT = 0.02  # What good factors may drop from a row, in at least half of the rows.
 _FACTORED_ROUNDS = 30
 _CREEPING = 30  # A round that changes no more actions than this has spread little news.
 _FORCING = 0.03  # A policy that may still change is evaluated to this share of the residual.
@@ -46,7 +46,9 @@ def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
     steps, first, chain = 3, backup.high - backup.low, model.chain(keep_loops=True)
     while True:
         span = backup.high - backup.low
-        before = chain.follow(backup.policy).step(backup.improved + backup.shift * model.discount, steps)
+        before = chain.follow(backup.policy).step(
+            backup.improved + backup.shift * model.discount, steps
+        )
         values = chain.step(before)
         before -= values
         left = before.max() - before.min()
@@ -64,7 +66,8 @@ def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
 
 def _while_banded(model: MDP, backup: Backup, tolerance: float) -> Stage:
     chain, slow = model.chain(), 0
-    if chain.follow(backup.policy).factors.dropped > _NEARLY_EXACT:
+    dropped = chain.follow(backup.policy).factors.dropped
+    if np.count_nonzero(dropped > _NEARLY_EXACT) > len(dropped) / 2:
         return backup
     for _ in range(_FACTORED_ROUNDS):
         before = max(backup.high, -backup.low)

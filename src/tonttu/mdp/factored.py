@@ -13,8 +13,8 @@ import scipy.sparse
 from tonttu.core import Limit, ModelError
 from tonttu.core.distributions import EXACT
 from tonttu.mdp._bounds import Backup, Precision, certify
-from tonttu.mdp._krylov import krylov
 from tonttu.mdp._kernel import Flags, Floats, Integers
+from tonttu.mdp._krylov import krylov
 from tonttu.mdp.model import MDP, PAIRS, checked_discount, frozen
 from tonttu.mdp.names import Names, Product, named
 from tonttu.networks.dynamic import DynamicNetwork, previous

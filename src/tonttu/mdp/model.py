@@ -15,7 +15,7 @@ from tonttu.core import Limit, ModelError
 from tonttu.core.distributions import distributions, numbers
 from tonttu.mdp._bounds import Backup, Precision, back_up, certify
 from tonttu.mdp._evaluation import Chain
-from tonttu.mdp._kernel import Flags, Floats, Integers
+from tonttu.mdp._kernel import Flags, Floats
 from tonttu.mdp._rows import Rows, Sparse, checked_rows
 from tonttu.mdp.names import Names, named, position
 
@@ -129,9 +129,7 @@ class MDP:
 
     def back_up(self, values: Floats) -> Backup:
         """Return one Bellman backup of `values`, with their error bound if it is discounted."""
-        backup = back_up(
-            self.rows, self.payoffs, self.discount, self.precision, values
-        )
+        backup = back_up(self.rows, self.payoffs, self.discount, self.precision, values)
         if self.discount == 1:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
@@ -160,7 +158,9 @@ class MDP:
             ends[states] = True
             if isinstance(terminal, Mapping):
                 worth = numbers([*terminal.values()], "the values of terminal states")
-                payoffs[states], allowed[states] = worth.reshape(-1, 1), True
+                if worth.ndim != 1:
+                    raise ModelError("the value of a terminal state must be one number")
+                payoffs[states], allowed[states] = worth[:, None], True
         idle = ends & ~allowed.any(axis=1)
         payoffs[idle], allowed[idle] = 0, True
 
@@ -186,7 +186,7 @@ class MDP:
 
 def checked_discount(discount: object) -> float:
     """Return the discount as a float, or raise `ModelError`."""
-    if not isinstance(discount, Real) or not 0 <= float(discount) <= 1:
+    if not isinstance(discount, Real) or discount < 0 or not discount <= 1:
         raise ModelError(f"the discount must be a number from 0 to 1, not {discount!r}")
     return float(discount)
 
@@ -204,7 +204,9 @@ def distribution(start: Any, names: Names) -> Floats:
     chances = np.zeros(len(names))
     if isinstance(start, Mapping):
         states = [position(names, name, "state") for name in start]
-        chances[states] = numbers([*start.values()], "the chances of the start")
+        if (given := numbers([*start.values()], "the chances of the start")).ndim != 1:
+            raise ModelError("the chance of starting in a state must be one number")
+        chances[states] = given
     elif isinstance(start, Hashable):
         chances[position(names, start, "state")] = 1
     elif (chances := numbers(start, "the chances of the start")).shape != (len(names),):
