@@ -168,7 +168,9 @@ class Compiler(Source):
             if text[0] == "*":
                 texts.append(f"*{convert}({text[1:]})")
             else:
-                texts.append(text if self._kind(arg) == "i" else f"{convert}({text})")
+                name = self.temporary()
+                plain = f"({name} if ({name} := {text}).__class__ is int else {convert}({name}))"
+                texts.append(text if self._kind(arg) == "i" else plain)
         return f"{self.name(function)}.call({', '.join(texts)})"
 
     def _operator(self, name: str, args: Sequence[Expr], texts: list[str]) -> str | None:

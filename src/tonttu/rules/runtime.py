@@ -318,7 +318,7 @@ class Runtime:
         try:
             if self.in_passes:
                 return self._run_pass(most)
-            while focus and fired != most and not self.halted and self._fault is None:
+            while self._fault is None:
                 module = self.program.current = focus[-1]
                 heap, self.interrupted = module.heap, False
                 while heap:
@@ -341,6 +341,8 @@ class Runtime:
                     if module.claims:
                         module.claims.clear()
                     del focus[-1]
+                if not focus or fired == most or self.halted:
+                    break
             if fired == most and limit is None:
                 self._refuse_endless(fired)
         except Exception as error:

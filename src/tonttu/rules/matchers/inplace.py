@@ -5,35 +5,36 @@ anywhere. So a fact can remember its buckets. While only such changes happen, it
 which of its seeds are sure to fail.
 """
 
-from bisect import bisect_left
+import math
+from bisect import bisect, bisect_left
 from heapq import heappush
 from typing import TYPE_CHECKING
 
 from tonttu.rules.facts import Fact
-from tonttu.rules.matchers.seeds import Seed, play
+from tonttu.rules.matchers.seeds import Lead, cuts_of, play, within
 from tonttu.rules.model import Entry
 from tonttu.rules.tables import DEAD, FIRST_SLOT, TABLE, Row, key_of
 from tonttu.rules.templates import Fields
-from tonttu.rules.values import NUMBERS
 
 if TYPE_CHECKING:
     from tonttu.rules.matchers.lazy import Lazy
     from tonttu.rules.runtime import Runtime
 
 _LONGEST = 48  # Seeds that are worth going through one by one.
-# Whether it is for the new row; a heap, its base, a column; and seeds by their range of that.
-_Part = tuple[bool, list[Entry], int, int, list[tuple[float, float, Seed]]]
+_PATIENCE = 64  # The most changes that a fact waits before it works out its seeds again.
+# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
+_Part = tuple[bool, list[Entry], int, int, list[float], list[list[Lead]]]
 
 
 class Route:
     """What a fact remembers, for changes to one set of slots."""
 
-    __slots__ = ("buckets", "epoch", "parts", "slots", "version")
+    __slots__ = ("buckets", "calm", "epoch", "parts", "patience", "slots", "version")
 
     def __init__(self, slots: int, version: int, buckets: list[list[Row]] | None) -> None:
         self.slots, self.version = slots, version
         self.buckets = buckets  # None if the fact cannot be changed in place.
-        self.epoch = -1
+        self.epoch, self.calm, self.patience = -1, 0, 2
         self.parts: list[_Part] | None = None
 
 
@@ -46,11 +47,12 @@ class InPlace:
         memory, route = self._memory, fact.route
         if route is None or route.slots != slots or route.version != memory.version:
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
+        if route.buckets is None or memory.frozen:
+            return memory.change(fact, fields)
         by_fields = fact.template.by_fields
-        if route.buckets is None or fields in by_fields or memory.frozen:
+        if by_fields.setdefault(fields, fact) is not fact or fields == fact.fields:
             return memory.change(fact, fields)
         del by_fields[fact.fields]
-        by_fields[fields] = fact
         old = fact.rows[0]
         time = memory.time = fact.time = memory.time + 2
         row = fact.rows[0] = [time, 0, fact, old[3], *fields]
@@ -58,29 +60,48 @@ class InPlace:
         for bucket in route.buckets:
             if bucket[-1] is old:
                 bucket[-1] = row
+                continue
+            if len(bucket) < 12:
+                bucket.remove(old)
             else:
                 del bucket[bisect_left(bucket, old)]
-                bucket.append(row)
+            bucket.append(row)
         old[0] += DEAD
         if route.parts is None or route.epoch != memory.epoch:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
-            route.parts = self._parts(row, slots) if route.epoch == memory.epoch else None
-            route.epoch = memory.epoch
+            self._learn(route, row)
             return fact
-        for asserted, heap, base, column, spans in route.parts:
-            entering, when = (row, time) if asserted else (old, time - 1)
-            value = entering[column]
-            numeric = value.__class__ in NUMBERS
+        for asserted, heap, base, column, cuts, leads in route.parts:
+            entering = row if asserted else old
             seeds = []
-            for low, high, seed in spans:
-                if not (numeric and (value < low or value > high)):
-                    seeds.append(seed)
+            try:
+                for seed, partner, other, low, high in leads[bisect(cuts, entering[column])]:
+                    if partner is None or low <= partner[0][other] <= high:
+                        seeds.append(seed)
+            except TypeError:  # Not a number, which the seeds will report.
+                seeds = [lead[0] for lead in leads[-1]]
             if seeds:
-                heappush(heap, (base - when, play(seeds, entering, when), asserted and row))
+                when, seed = time if asserted else time - 1, seeds[0]
+                search = (
+                    seed.run(entering, when, seed)
+                    if len(seeds) == 1
+                    else play(seeds, entering, when)
+                )
+                heappush(heap, (base - when, search, asserted and row))
         if time > self._agenda.next_tidy:
             self._agenda.tidy_if_due()
         return fact
+
+    def _learn(self, route: Route, row: Row) -> None:
+        """Work out a fact's seeds once keys have stayed put, waiting longer after each upset."""
+        if route.epoch != self._memory.epoch:
+            if route.parts is not None:
+                route.patience = min(4 * route.patience, _PATIENCE)
+            route.epoch, route.parts, route.calm = self._memory.epoch, None, 0
+        route.calm += 1
+        if route.calm == route.patience:
+            route.parts = self._parts(row, route.slots)
 
     def _buckets(self, fact: Fact, slots: int) -> list[list[Row]] | None:
         memory, tables = self._memory, fact.template.tables
@@ -102,8 +123,12 @@ class InPlace:
             if node.plan is None or any(len(part.spans) > _LONGEST for part in node.plan):
                 return None
             for part in node.plan:
-                if spans := [span for span in part.spans if span[2].may_find(row, slots)]:
-                    parts.append((asserted, part.heap, part.base, part.column, spans))
+                found = [(low, high, seed.lead(row, slots)) for low, high, seed in part.spans]
+                if spans := [(low, high, lead) for low, high, lead in found if lead]:
+                    cuts = cuts_of(spans)
+                    leads = [within(spans, start) for start in (-math.inf, *cuts)]
+                    leads.append([lead for _, _, lead in spans])
+                    parts.append((asserted, part.heap, part.base, part.column, cuts, leads))
         return parts
 
 

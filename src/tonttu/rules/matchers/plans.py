@@ -41,6 +41,7 @@ class Probe(NamedTuple):
     buckets: Buckets
     key: str
     present: bool  # Whether the key must be in the index, or must not.
+    depth: int  # Of the step that takes its row from that bucket, or -1.
 
     def test(self, source: Source) -> str:
         return f"{self.key} {'' if self.present else 'not '}in {source.name(self.buckets)}"
@@ -151,6 +152,7 @@ class _Writer(Compiler):
         self._later = {start + n: _LATER[limit] for n, limit in enumerate(limits)}
         self._positive = self._steps[depth].pattern is not None
         self._position = sum(step.pattern is not None for step in self._steps[:depth])
+        self._depths = {id(step.pattern): n for n, step in enumerate(self._steps)}
         self._from_seed: dict[_Field, str] = {}  # Fields that equal one of the seed row.
         self.probes: list[Probe] = []
         self._loops = 0
@@ -204,7 +206,7 @@ class _Writer(Compiler):
         columns = tuple(sorted(known))
         index, key = pattern.table.index(columns), key_from([known[column] for column in columns])
         if present is not None and not self._start and not re.search("r[0-9]", key):
-            self.probes.append(Probe(index, key, present))
+            self.probes.append(Probe(index, key, present, self._depths.get(id(pattern), -1)))
         return self.name(index), key
 
     def _joined(self, pattern: Pattern) -> dict[int, str]:

@@ -5,17 +5,30 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from tonttu.rules.agenda import Level
-from tonttu.rules.matchers.plans import Planner, Probe
+from tonttu.rules.matchers.plans import Planner, Probe, bounds
 from tonttu.rules.model import Activation, Branch, Pattern
 from tonttu.rules.order import Join
-from tonttu.rules.source import Source
+from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FIRST_SLOT, Row
 
 _HOT = 400  # Uses after which a choice is worth generating code for.
 _LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
+_Item = TypeVar("_Item")
+# A seed; and perhaps a bucket of one row that it needs, with a column and the range for that.
+Lead = tuple["Seed", list[Row] | None, int, float, float]
+
+
+def cuts_of(spans: list[tuple[float, float, _Item]]) -> list[float]:
+    """Return the finite ends of some ranges, in order."""
+    return sorted({edge for span in spans for edge in span[:2]} - {-math.inf, math.inf})
+
+
+def within(spans: list[tuple[float, float, _Item]], value: float) -> list[_Item]:
+    """Return the items whose ranges hold a value."""
+    return [item for low, high, item in spans if low <= value < high]
 
 
 class Seed:
@@ -64,8 +77,8 @@ class Seed:
         search = self.planner.search(self.branch, self.join, self.depth, end, bool(ways))
         self.run, self.probes = search
 
-    def may_find(self, row: Row, slots: int) -> bool:
-        """Tell whether a row passes the probes that read none of the slots whose bits are set."""
+    def lead(self, row: Row, slots: int) -> Lead | None:
+        """Return None if a row fails a probe that reads none of the slots whose bits are set."""
         if self.run is _prepare_and_run:
             self.prepare()
         made, key = self.branch.shape.made, (self.run, slots)
@@ -73,9 +86,20 @@ class Seed:
             cells = [f"s[{FIRST_SLOT + n:d}]" for n in range(slots.bit_length()) if slots >> n & 1]
             source = Source("s, c")
             steady = [p for p in self.probes if not any(cell in p.key for cell in cells)]
-            source.line(f"return {' and '.join(p.test(source) for p in steady) or True}")
+            source.line(f"if {' and '.join(p.test(source) for p in steady) or True}:")
+            buckets = [
+                f"({p.depth:d}, {source.name(p.buckets)}[{p.key}])" for p in steady if p.depth >= 0
+            ]
+            source.line(f" return {tuple_of(buckets)}")
             made[key] = source.function()
-        return bool(made[key](row, self.constants))
+        found = made[key](row, self.constants)
+        if found is None:
+            return None
+        for depth, bucket in found:
+            if len(bucket) == 1:
+                for column, span in bounds(self.branch, self.branch.joins[depth]).items():
+                    return self, bucket, column, *span
+        return self, None, 0, 0, 0
 
 
 def _prepare_and_run(row: Row, time: int, seed: Seed, *token: Any) -> Iterator[Activation]:
@@ -132,7 +156,7 @@ class Part:
         self.column = max(columns, key=columns.__getitem__, default=0)
         whole = (-math.inf, math.inf)
         self.spans = [(*s.get(self.column, whole), x) for s, x in zip(spans, seeds, strict=True)]
-        self.cuts = sorted({edge for span in self.spans for edge in span[:2]} - set(whole))
+        self.cuts = cuts_of(self.spans)
         self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
         self.everything = Choice(seeds)
 
@@ -147,8 +171,7 @@ class Part:
             choice = self.choices[index]
         if choice is None:
             start = self.cuts[index - 1] if index else -math.inf
-            seeds = [seed for low, high, seed in self.spans if low <= start < high]
-            choice = self.choices[index] = Choice(seeds)
+            choice = self.choices[index] = Choice(within(self.spans, start))
         if choice.sift:
             return choice.sift(row)
         choice.uses += 1
