@@ -109,9 +109,7 @@ def peer(moves, rewards, discount, method, steps):
 
 
 def solvers(rng):
-    print(
-        "| Model | States | Discount | Tonttu, ms | QuantEcon, ms | Ratio |\n|---|---|---|---|---|---|"
-    )
+    print("| Model | States | Discount | Tonttu, ms | QuantEcon, ms | Ratio |\n" + "|---" * 6 + "|")
     moves, rewards = floor(100, rng, again=True)
     ours(moves, rewards, 0.999), peer(scipy.sparse.csr_matrix(moves), rewards, 0.9, "mpi", 20)
     ratios = []
@@ -159,9 +157,7 @@ def q_learning(rng):
         for state in range(states):
             learner.update(state, learner.choose(state), 1.0, 0)
 
-    print(
-        f"| `choose` and `update` from Python | {states:,} | {states / timed(by_hand)[0] / 1e6:.2f} |"
-    )
+    print(f"| `choose` and `update` | {states:,} | {states / timed(by_hand)[0] / 1e6:.2f} |")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.learning.schedules import SHAPES, Decay
-from tonttu.mdp._kernel import Flags, Floats, Integers, kernel
+from tonttu.mdp._kernel import Flags, Floats, Integers, inlined, kernel
 from tonttu.mdp._rows import Rows
 from tonttu.mdp.simulation import ENDED, draw
 
@@ -24,7 +24,7 @@ def packed(discount: float, learning: Decay, exploring: Decay, *, softmax: bool)
     return np.array([discount, softmax, *rates[0], *rates[1]], float)
 
 
-@kernel
+@inlined
 def _rate(settings: Floats, at: int, visits: int) -> float:
     lives, shape = visits * settings[at + 2], settings[at + 3]
     if shape == 0:
@@ -36,7 +36,7 @@ def _rate(settings: Floats, at: int, visits: int) -> float:
     return float(settings[at + 1] + (settings[at] - settings[at + 1]) * left)
 
 
-@kernel
+@inlined
 def highest(values: Floats, allowed: Flags) -> float:
     """Return the highest allowed one of a state's `values`, or -inf."""
     best = -math.inf
@@ -46,7 +46,7 @@ def highest(values: Floats, allowed: Flags) -> float:
     return best
 
 
-@kernel
+@inlined
 def choose(values: Floats, visits: Counts, allowed: Flags, settings: Floats, uniform: float) -> int:
     """Return an allowed action for the state with these (actions,) rows. Ties are drawn."""
     best, seen = highest(values, allowed), 0
@@ -70,14 +70,14 @@ def choose(values: Floats, visits: Counts, allowed: Flags, settings: Floats, uni
     return chosen
 
 
-@kernel
+@inlined
 def _weight(value: float, allowed: bool, best: float, temperature: float) -> float:
     if temperature > 0:
         return math.exp((value - best) / temperature) if allowed else 0.0
     return 1.0 if allowed & (value >= best) else 0.0
 
 
-@kernel
+@inlined
 def update(
     values: Floats,
     visits: Counts,

@@ -19,45 +19,40 @@ class _Factors(NamedTuple):
     entries: Floats
     pivots: Floats  # The inverse of D.
     splits: Indices  # Where each row passes from L to U.
-    dropped: Floats  # For each row, the sum of what did not fit the pattern.
+    dropped: Floats  # For each row, the sum of what did not fit the pattern, over its pivot.
 
 
 class Chain:
-    """One row of a matrix for each of `count` states, discounted, with its reward.
+    """One row of a matrix for each state, discounted, with its reward.
 
-    A row's self-loop is solved for: the rest of it and the reward are divided by 1 - discount *
-    stay. `owners` has the state of each of the chain's rows; if it is empty, self-loops are kept.
+    `rewards` has one for each row of the matrix. `longest` is the longest row's length, if known.
     """
 
     def __init__(
-        self,
-        rows: Rows,
-        rewards: Floats,
-        discount: float,
-        count: int,
-        longest: int,
-        owners: Integers,
+        self, rows: Rows, rewards: Floats, discount: float, states: int, longest: int = 0
     ) -> None:
         # With a slot for each row, another policy rewrites only the rows in which it differs.
-        slot = longest if count * longest <= len(rows.chances) else 0
-        room = count * slot or len(rows.chances)
-        self._source = *rows, rewards.ravel(), discount, slot, owners
-        self._firsts = np.arange(count) * (rewards.size // count)
-        self._chosen, self._factors = np.full(count, -1), cast(_Factors | None, None)
-        self.rewards, self.changed = np.empty(count), 0
-        self.begins, self.ends = np.empty((2, count), np.uint32)
-        self.columns, self.weights = np.empty(room, np.uint32), np.empty(room)
-        self._matrix = self.begins, self.ends, self.columns, self.weights
-
-    def take(self, chosen: Integers) -> Self:
-        """Use the `chosen` rows from now on, and count in `changed` those that are new."""
-        self.changed = _gather(*self._source, chosen, self._chosen, *self._matrix, self.rewards)
-        self._factors = None if self.changed else self._factors
-        return self
+        slot = longest if states * longest <= len(rows.chances) else 0
+        room = states * slot or len(rows.chances)
+        self._source, self._actions = (
+            (*rows, rewards.ravel(), discount, slot),
+            rewards.size // states,
+        )
+        self._held, self._factors = np.full(states, -1), cast(_Factors | None, None)
+        self.rewards, self.changed = np.empty(states), 0
+        begins, ends = np.empty(states, np.uint32), np.empty(states, np.uint32)
+        self._matrix = begins, ends, np.empty(room, np.uint32), np.empty(room)
 
     def follow(self, policy: Integers) -> Self:
         """Take the rows of a policy, where the matrix has one for each state and action."""
-        return self.take(self._firsts + policy)
+        return self.take(policy, self._actions)
+
+    def take(self, chosen: Integers, stride: int = 0) -> Self:
+        """Take the row `state * stride + chosen[state]`, and count in `changed` the new ones."""
+        held = self._held, *self._matrix, self.rewards
+        self.changed = _gather(*self._source, stride, chosen, *held)
+        self._factors = None if self.changed else self._factors
+        return self
 
     def step(self, values: Floats, times: int = 1) -> Floats:
         """Return the rewards plus the discounted expectation of `values`, so many times over."""
@@ -74,7 +69,7 @@ class Chain:
         """An incomplete factorisation. It is exact for banded and one-way chains."""
         if self._factors is None:
             states = len(self.rewards)
-            entries, splits = np.empty(len(self.weights)), np.empty(states, np.uint32)
+            entries, splits = np.empty(len(self._matrix[3])), np.empty(states, np.uint32)
             self._factors = _Factors(entries, np.empty(states), splits, np.empty(states))
             _factorise(*self._matrix, *self._factors, np.zeros(states))
         return self._factors
@@ -101,7 +96,7 @@ class Chain:
 
         residual = self.step(guess)
         residual -= guess
-        if dropped.max() < 1e-14:
+        if dropped.max() < 1e-12:
             return guess + substitute(residual)
         nothing, scratch = np.zeros((2, len(guess)))
         values, reached = krylov(ahead, substitute, guess, residual, accuracy)
@@ -124,7 +119,7 @@ def _gather(
     rewards: Floats,
     discount: float,
     slot: int,
-    owners: Integers,
+    stride: int,
     chosen: Integers,
     held: Integers,
     begins: Indices,
@@ -134,26 +129,21 @@ def _gather(
     new_rewards: Floats,
 ) -> int:
     end, changed = np.uint64(0), 0
-    for row in range(len(chosen)):
-        old = chosen[row]
-        if held[row] != old:
-            held[row], changed = old, changed + 1
-        elif slot:
-            continue
-        begin = end = np.uint64(row * slot) if slot else end
-        owner, left = owners[row] if len(owners) else -1, 1.0
-        for at in range(starts[old], starts[old + 1]):
-            if columns[at] == owner:
-                left = 1 - discount * chances[at]
-            else:
-                new_columns[end], weights[end] = columns[at], discount * chances[at]
-                end += ONE
-        begins[row], ends[row], new_rewards[row] = begin, end, rewards[old]
-        if 0 < left < 1:
-            new_rewards[row] /= left
-            while begin < end:
-                weights[begin] /= left
-                begin += ONE
+    for state in range(len(chosen)):
+        row = state * stride + chosen[state]
+        changed += held[state] != row
+        if slot:
+            if held[state] == row:
+                continue
+            end = np.uint64(state * slot)
+        begins[state] = end
+        for at in range(starts[row], starts[row + 1]):
+            new_columns[end] = columns[at]
+            weights[end] = discount * chances[at]
+            end += ONE
+        ends[state] = end
+        held[state] = row
+        new_rewards[state] = rewards[row]
     return changed
 
 
@@ -194,28 +184,33 @@ def _factorise(
 ) -> None:
     """Fill in `_Factors`, which for this kind of matrix needs no pivoting. `row` starts as 0."""
     for state in range(len(pivots)):
-        begin, end = begins[state], ends[state]
-        split, row[state], dropped = begin, 0.0, 0.0
-        for at in range(begin, end):
+        mine = range(begins[state], ends[state])
+        split = begins[state]
+        row[state] = dropped = 0.0
+        for at in mine:
             row[columns[at]] = weights[at]
             dropped += weights[at]
-        lumped = _LUMPED if dropped < 1.000001 else 0.0  # A heavier row could lose its pivot.
-        for at in range(begin, end):
+            if columns[at] < state:
+                split = np.uint32(at + ONE)
+        lumped = _LUMPED * (dropped < 1.000001)  # A heavier row could lose its pivot.
+        lost = 0.0
+        for at in range(begins[state], split):
             earlier = columns[at]
-            if earlier > state:
-                break
-            split, factor = at + ONE, row[earlier]
+            factor = row[earlier]
             if ends[earlier] > splits[earlier] + _WIDEST_PIVOT:
-                dropped, lumped = dropped + factor, 0.0
+                lost += factor
                 continue
             # What lands outside the pattern is overwritten before it is read.
             for above in range(splits[earlier], ends[earlier]):
                 row[columns[above]] += factor * entries[above]
                 dropped += factor * entries[above]
-        for at in range(begin, end):
+        diagonal = row[state]
+        row[state] = 0.0
+        for at in mine:
             dropped -= row[columns[at]]
-        dropped -= row[state]
-        pivots[state], splits[state] = 1 / (1 - row[state] - lumped * dropped), split
-        losses[state] = dropped
-        for at in range(begin, end):
-            entries[at] = row[columns[at]] * pivots[columns[at] if at < split else np.uint32(state)]
+        dropped -= diagonal
+        pivots[state] = 1 / (1 - diagonal - lumped * dropped)
+        losses[state] = (dropped + lost) * pivots[state]
+        splits[state] = split
+        for at in mine:
+            entries[at] = row[columns[at]] * pivots[columns[at] if at < split else state]

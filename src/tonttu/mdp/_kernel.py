@@ -27,6 +27,11 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def inlined(function: Function) -> Function:
+    """Compile a kernel that other kernels take in whole, in place of calling it."""
+    return cast(Function, njit(**_OPTIONS, forceinline=True)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing."""
     return cast(Function, njit(**_OPTIONS)(function))

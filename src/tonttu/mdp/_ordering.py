@@ -2,12 +2,15 @@
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from tonttu.mdp._bounds import back_up_rows
 from tonttu.mdp._evaluation import Chain
-from tonttu.mdp._kernel import Floats, Indices, Integers, kernel
+from tonttu.mdp._kernel import ONE, Floats, Indices, Integers, kernel
 from tonttu.mdp._rows import Rows
 from tonttu.mdp.model import MDP
+
+Ranks = NDArray[np.int32]
 
 
 class Ordered:
@@ -15,23 +18,16 @@ class Ordered:
 
     def __init__(self, model: MDP, scores: Floats) -> None:
         (states, actions), (starts, columns, _) = model.payoffs.shape, model.rows
-        self.order, self.ranks = np.empty(states, np.intp), np.full(states, -1)
-        sources = np.flatnonzero(scores == scores.max())
-        links = np.zeros(states, np.uint32), np.empty((len(columns) + 1, 2), np.uint32)
+        self.order, self.ranks = np.empty(states, np.intp), np.full(states, -1, np.int32)
+        sources, weights = np.flatnonzero(scores == scores.max()), np.empty(len(columns) + 1)
+        links = np.zeros(states, np.uint32), weights.view(np.uint32).reshape(-1, 2)
         _search_back(starts, columns, actions, sources, *links, self.order, self.ranks)
-        owners = self.order.repeat(actions)
-        chosen = ((self.order * actions)[:, None] + np.arange(actions)).ravel()
-        self._longest = model.precision.terms
-        every = Chain(model.rows, model.payoffs, model.discount, len(chosen), 0, owners).take(
-            chosen
-        )
-        entries = every.ends[-1]
-        self._rows = Rows(
-            np.append(every.begins, entries), every.columns[:entries], every.weights[:entries]
-        )
-        _renumber(self._rows.columns, self.ranks)
-        self._payoffs, self._worth = every.rewards.reshape(states, -1), np.empty((states, actions))
-        self._policy = np.empty(states, np.intp)
+        new = np.empty_like(starts), np.empty_like(columns), weights
+        self._payoffs, self._worth = np.empty((states, actions)), np.empty((states, actions))
+        old = *model.rows, model.payoffs, model.discount
+        _renumber(*old, self.order, self.ranks, *new, self._payoffs)
+        self._rows = Rows(new[0], new[1][: new[0][-1]], weights[: new[0][-1]])
+        self._policy, self._longest = np.empty(states, np.intp), model.precision.terms
         self._chain = self._new_chain()
 
     def improve(self, values: Floats) -> tuple[Chain, float]:
@@ -48,7 +44,7 @@ class Ordered:
         self._chain = self._new_chain()
 
     def _new_chain(self) -> Chain:
-        return Chain(self._rows, self._payoffs, 1.0, len(self.order), self._longest, np.arange(0))
+        return Chain(self._rows, self._payoffs, 1.0, len(self.order), self._longest)
 
 
 @kernel
@@ -60,7 +56,7 @@ def _search_back(
     heads: Indices,
     links: Indices,
     order: Integers,
-    ranks: Integers,
+    ranks: Ranks,
 ) -> None:
     """Search breadth first against the transitions, from `sources` and then from what is left.
 
@@ -92,6 +88,35 @@ def _search_back(
 
 
 @kernel
-def _renumber(columns: Indices, ranks: Integers) -> None:
-    for at in range(len(columns)):
-        columns[at] = ranks[columns[at]]
+def _renumber(
+    starts: Indices,
+    columns: Indices,
+    chances: Floats,
+    payoffs: Floats,
+    discount: float,
+    order: Integers,
+    ranks: Ranks,
+    new_starts: Indices,
+    new_columns: Indices,
+    weights: Floats,
+    new_payoffs: Floats,
+) -> None:
+    """Copy the rows, discounted. A self-loop is left out, and scales the rest of its row up."""
+    states, actions = payoffs.shape
+    end = new_starts[0] = np.uint64(0)
+    for rank in range(states):
+        state = order[rank]
+        for action in range(actions):
+            row, begin, left = state * actions + action, end, 1.0
+            for at in range(starts[row], starts[row + 1]):
+                if columns[at] == state:
+                    left = 1 - discount * (chances[at] if chances[at] < 1 else 1.0)
+                else:
+                    new_columns[end], weights[end] = ranks[columns[at]], discount * chances[at]
+                    end += ONE
+            new_starts[rank * actions + action + 1] = end
+            new_payoffs[rank, action] = payoffs[state, action]
+            if left < 1:
+                new_payoffs[rank, action] /= left
+                for at in range(np.int64(begin), np.int64(end)):
+                    weights[at] /= left

@@ -11,6 +11,7 @@ from collections.abc import Generator
 import numpy as np
 
 from tonttu.mdp._bounds import Backup
+from tonttu.mdp._evaluation import Chain
 from tonttu.mdp._ordering import Ordered
 from tonttu.mdp.iteration import Model, Rounds, enough, policy_iteration
 from tonttu.mdp.model import MDP
@@ -35,15 +36,17 @@ def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
     if not isinstance(model, MDP):
         yield from policy_iteration(model, backup, tolerance)
         return
+    chain = model.chain()
     if model.endless:
-        backup = yield from _while_mixing(model, backup, tolerance)
-    backup = yield from _while_banded(model, backup, tolerance)
+        backup = yield from _while_mixing(model, chain, backup, tolerance)
+    backup = yield from _while_banded(model, chain, backup, tolerance)
+    del chain  # Its memory can serve the next stage.
     yield from _outwards(model, backup, tolerance)
 
 
-def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
+def _while_mixing(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
     """Follow each policy for as many steps as its rate of mixing makes worthwhile."""
-    steps, first, chain = 3, backup.high - backup.low, model.chain(keep_loops=True)
+    steps, first = 3, backup.high - backup.low
     while True:
         span = backup.high - backup.low
         before = chain.follow(backup.policy).step(
@@ -64,14 +67,13 @@ def _while_mixing(model: MDP, backup: Backup, tolerance: float) -> Stage:
         steps = max(1, math.ceil(math.log(wanted / span, rate)))
 
 
-def _while_banded(model: MDP, backup: Backup, tolerance: float) -> Stage:
-    chain, slow = model.chain(), 0
-    dropped = chain.follow(backup.policy).factors.dropped
+def _while_banded(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
+    dropped, slow = chain.follow(backup.policy).factors.dropped, 0
     if np.count_nonzero(dropped > _NEARLY_EXACT) > len(dropped) / 2:
         return backup
-    for _ in range(_FACTORED_ROUNDS):
+    for done in range(_FACTORED_ROUNDS):
         before = max(backup.high, -backup.low)
-        accuracy = _FORCING / 2 * before if chain.changed else 0.0
+        accuracy = _FORCING / 2 * before if chain.changed or not done else 0.0
         values = chain.solve(backup.improved, max(accuracy, enough(model, backup, tolerance)))
         yield (backup := model.back_up(values))
         stays = max(backup.high, -backup.low) > _CONTRACTION * before

@@ -138,8 +138,8 @@ class FactoredMDP:
             return backup
         return certify(backup, self.discount, self.precision, endless=True)
 
-    def chain(self, *, keep_loops: bool = True) -> "_Chain":
-        """Return a Markov chain that can `follow` a policy. Self-loops are always kept."""
+    def chain(self) -> "_Chain":
+        """Return a Markov chain that can `follow` a policy."""
         return _Chain(self, np.arange(0))
 
     def __repr__(self) -> str:

@@ -32,7 +32,7 @@ def policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
 
 def modified_policy_iteration(model: Model, backup: Backup, tolerance: float) -> Rounds:
     """Follow the greedy policy for a few steps, again and again."""
-    chain = model.chain(keep_loops=True)
+    chain = model.chain()
     while True:
         values = chain.follow(backup.policy).step(backup.improved, _STEPS)
         yield (backup := model.back_up(values))

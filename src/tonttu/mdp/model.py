@@ -134,11 +134,11 @@ class MDP:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
 
-    def chain(self, *, keep_loops: bool = False) -> Chain:
+    def chain(self) -> Chain:
         """Return a Markov chain with rewards, which can `follow` one policy after another."""
-        states, longest = len(self.payoffs), self.precision.terms
-        owners = np.arange(0 if keep_loops else states)
-        return Chain(self.rows, self.payoffs, self.discount, states, longest, owners)
+        return Chain(
+            self.rows, self.payoffs, self.discount, len(self.payoffs), self.precision.terms
+        )
 
     def __repr__(self) -> str:
         states, actions = self.rewards.shape

@@ -78,7 +78,7 @@ def occupancy(model: Model, policy: Policy, *, start: Any = None) -> Floats:
     if flat.discount == 1:
         moves = _ending(flat, moves, first)
     visits, every = first.copy(), np.arange(len(first))
-    chain = Chain(Rows.of(moves.T.tocsr()), visits, flat.discount, len(first), 0, every).take(every)
+    chain = Chain(Rows.of(moves.T.tocsr()), visits, flat.discount, len(first)).take(every)
     for _ in range(2):  # The second pass knows the size of the answer, and refines it.
         visits = chain.solve(visits, 8 * EPSILON * visits.max())
     return np.maximum(visits, 0)[:, None] * shares

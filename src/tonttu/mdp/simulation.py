@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from tonttu.core import InputError, Limit
-from tonttu.mdp._kernel import Floats, Integers, kernel
+from tonttu.mdp._kernel import Floats, Integers, inlined, kernel
 from tonttu.mdp._rows import Rows
 from tonttu.mdp.iteration import Model
 from tonttu.mdp.model import MDP, distribution
@@ -67,7 +67,7 @@ def simulate(
     return Episodes(states, actions, rewards, rewards @ flat.discount ** np.arange(steps))
 
 
-@kernel
+@inlined
 def draw(rows: Rows, row: int, uniform: float) -> int:
     """Return the column of a row on which a uniform number falls, or -1 if the row is empty."""
     (starts, columns, chances), column = rows, ENDED

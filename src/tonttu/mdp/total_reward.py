@@ -121,8 +121,7 @@ class _Merged:
         return np.where(self._endless(chosen), self._homeward, chosen)
 
     def evaluate(self, chosen: Integers, rewards: Floats, guess: Floats) -> Floats:
-        states = len(chosen)
-        chain = Chain(self._rows, rewards, 1.0, states, 0, np.arange(states)).take(chosen)
+        chain = Chain(self._rows, rewards, 1.0, len(chosen)).take(chosen)
         for _ in range(2):  # The second pass knows the size of the values, and refines them.
             size = max(np.abs(guess).max(), np.abs(chain.rewards).max())
             guess = chain.solve(guess, EPSILON * size)
