@@ -2,9 +2,11 @@
 
 from tonttu.agent.actions import Action
 from tonttu.agent.deciders import Hold, Reflex
+from tonttu.agent.goal_decider import Goal, Goals, goal_request, goal_status
 from tonttu.agent.guard import Check, Guard
 from tonttu.agent.loop import Agent, Context, Decider
 from tonttu.agent.messages import Cause, Command, Event, Mode, Reason, Step, Veto
+from tonttu.agent.moves import Move
 from tonttu.agent.rule_check import RuleCheck
 from tonttu.agent.rule_decider import Rules
 from tonttu.agent.rule_facts import Vocabulary
@@ -19,9 +21,12 @@ __all__ = [
     "Context",
     "Decider",
     "Event",
+    "Goal",
+    "Goals",
     "Guard",
     "Hold",
     "Mode",
+    "Move",
     "Reason",
     "Recently",
     "Reflex",
@@ -31,4 +36,6 @@ __all__ = [
     "Step",
     "Veto",
     "Vocabulary",
+    "goal_request",
+    "goal_status",
 ]

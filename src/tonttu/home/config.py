@@ -24,14 +24,17 @@ from tonttu.core.toml_file import TomlFile
 from tonttu.home.config_fields import (
     DAYS,
     Clock,
+    Conditions,
     Conflict,
     Days,
     Entities,
+    EntityId,
     Files,
     Keys,
     NotNegative,
     Positive,
     Settings,
+    State,
     States,
     Table,
     by_entity,
@@ -57,6 +60,7 @@ _RULES = {
     "model_type": "should be a table, such as {example}",
     "path_type": "should be file names in quotes",
     "string_too_short": "should not be empty",
+    "too_short": "should not be empty",
     "string_type": "should be text in quotes",
     "tuple_type": "should be a list of text in quotes, in square brackets",
 }
@@ -95,6 +99,36 @@ class Span(Table):
     after: Settings = Field(default_factory=dict)
 
 
+class DeviceAction(Table):
+    """A step that goals may take: a state or a call for a device, with what it needs and does."""
+
+    device: EntityId
+    state: State | None = None  # What the device is set to or, with a call, comes to.
+    call: str | None = None
+    data: dict[str, StrictBool | int | float | str | tuple[int | float | str, ...]] = Field(
+        default_factory=dict
+    )
+    needs: Conditions = Field(default_factory=dict)
+    effects: Settings = Field(default_factory=dict)
+    seconds: Positive | None = None  # To wait for its states. None is "by the kind of device".
+    cost: Annotated[Positive, Field(le=10**6)] = 1
+
+    @model_validator(mode="after")
+    def _check_outcome(self) -> Self:
+        if self.state is None and not (self.call and self.effects):
+            raise InputError("an action needs a 'state', or a 'call' with 'effects' to confirm it")
+        if self.data and not self.call:
+            raise InputError("'data' needs a 'call' beside it, such as call = \"turn_on\"")
+        return self
+
+
+class Goal(Table):
+    """States to reach, in whatever order the actions need."""
+
+    want: Annotated[Conditions, Field(min_length=1)]
+    keep_minutes: NotNegative = 15  # For how long its lights then stay as it set them.
+
+
 class Home(Table):
     """A home's rooms and settings. Where a setting is None, a report labels what it assumes."""
 
@@ -114,6 +148,8 @@ class Home(Table):
     rooms: dict[str, Room]
     devices: Annotated[dict[str, Device], BeforeValidator(by_entity)] = Field(default_factory=dict)
     schedules: dict[str, Span] = Field(default_factory=dict)
+    actions: dict[str, DeviceAction] = Field(default_factory=dict)
+    goals: dict[str, Goal] = Field(default_factory=dict)
     home_assistant: HomeAssistantSettings | None = None
     mqtt: MqttSettings | None = None
 
@@ -150,6 +186,22 @@ class Home(Table):
                         raise Conflict(fault, ("schedules", name, key, entity))
         return self
 
+    @model_validator(mode="after")
+    def _check_goals(self) -> Self:
+        seen: list[tuple[Keys, Collection[str]]]
+        seen = [(("goals", name, "want"), goal.want) for name, goal in self.goals.items()]
+        for name, action in self.actions.items():
+            if fault := self.why_unlisted(action.device):
+                raise Conflict(fault, ("actions", name, "device"))
+            seen += [(("actions", name, key), getattr(action, key)) for key in ("needs", "effects")]
+        listed = self.entity_ids
+        for keys, entities in seen:
+            for entity in entities:
+                if entity not in listed:
+                    way_out = did_you_mean(entity, listed) + " List it as a device or a sensor."
+                    raise Conflict(f"{entity!r} is not listed.{way_out}", (*keys, entity))
+        return self
+
     def why_unlisted(self, entity: str) -> str:
         """Say why `entity` may not be commanded, or return "" if the file lists it for that."""
         if entity in self.devices or entity in self.outputs:
@@ -178,6 +230,8 @@ _TABLES: dict[str, tuple[type[BaseModel], str]] = {
     "rooms": (Room, "[rooms.kitchen]"),
     "devices": (Device, '[devices."switch.fan"]'),
     "schedules": (Span, "[schedules.night]"),
+    "actions": (DeviceAction, "[actions.start-the-projector]"),
+    "goals": (Goal, "[goals.film-night]"),
     "home_assistant": (HomeAssistantSettings, "[home_assistant]"),
     "mqtt": (MqttSettings, "[mqtt]"),
 }
@@ -248,6 +302,8 @@ def _explain(error: ErrorDetails, file: TomlFile) -> InputError:
         keys = cause.keys if isinstance(cause, Conflict) else keys or ("rooms",)
         return InputError(cause.fault, _place(file, keys))
     table, example = _TABLES.get(str(keys[0]), (Home, ""))
+    if key in ("during", "after", "want", "needs", "effects", "data") and len(keys) == 3:
+        example = '{ "light.hall" = "on" }' if key != "data" else "{ brightness_pct = 30 }"
     if keys[:2] == ("mqtt", "entities"):
         table, example = PlainEntity, '[mqtt.entities."light.hall"]'
     if error["type"] == "missing":

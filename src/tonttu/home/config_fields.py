@@ -89,6 +89,10 @@ def _state(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _states(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int | float) else value
+
+
 def by_entity(table: Any) -> Any:
     """Return a table with whole entity ids as its keys, which TOML splits if they lack quotes.
 
@@ -118,5 +122,6 @@ NotNegative = Annotated[float, Field(strict=True, ge=0)]
 Days = Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_days)]
 Clock = Annotated[time, BeforeValidator(_clock)]
 State = Annotated[str, BeforeValidator(_state)]
-States = Annotated[tuple[State, ...], BeforeValidator(_listed)]
+States = Annotated[tuple[State, ...], BeforeValidator(_states), Field(min_length=1)]
+Conditions = Annotated[dict[str, States], BeforeValidator(by_entity)]
 Settings = Annotated[dict[str, State], BeforeValidator(by_entity)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from tonttu.agent import Check, Decider, Guard
 from tonttu.core import TonttuError
 from tonttu.home.config import Home
+from tonttu.home.goals import build_goals
 from tonttu.home.rules.decider import HouseRules
 from tonttu.home.rules.files import read_rule_files, words_in
 from tonttu.home.rules.limits import build_guard, read_limits
@@ -27,4 +28,7 @@ def assemble(
     deciders = sensors_for(home, words_in([*rules, *limits]), belief)
     if rules or home.schedules:
         deciders.append(HouseRules(home, rules, on_fault=on_fault))
-    return deciders, build_guard(home, limits, checks)
+    guard = build_guard(home, limits, checks)
+    if home.goals:
+        deciders.append(build_goals(home, guard.veto))
+    return deciders, guard

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Collection, Hashable, Iterator
+from functools import partial
 from pathlib import Path
 
-from tonttu.agent import Reason, Rules
+from tonttu.agent import Reason, Rules, goal_request
 from tonttu.agent.rule_facts import Fields
-from tonttu.core import TonttuError, read_text
+from tonttu.core import InputError, TonttuError, read_text
 from tonttu.home.config import Home
 from tonttu.home.rules.facts import HomeFacts, spoken, symbol
 from tonttu.home.rules.files import RuleFile, acting_rules, words_in
@@ -55,6 +56,9 @@ class HouseRules(Rules):
         self._lights = {light for room in home.rooms.values() for light in room.lights}
         self._schedules = {symbol(name): name for name in home.schedules}
         self.engine.define_function("notify", self._notify)
+        self._goals = {symbol(name): name for name in home.goals}
+        for verb in ("start", "stop"):
+            self.engine.define_function(f"{verb}-goal", partial(self._ask_goal, verb))
         for file in files:
             self.load(file.text, file.path)
         self.load(read_text(_SCHEDULES), _SCHEDULES)
@@ -76,6 +80,15 @@ class HouseRules(Rules):
             self._want_for(HOLD_S, output, value)
         else:
             super()._set(output, value)
+
+    def _ask_goal(self, verb: str, goal: Hashable) -> None:
+        if goal not in self._goals:
+            raise InputError(f"there is no goal {goal!r}")
+        request = goal_request(self._goals[goal])
+        if self._context.in_shadow(request, self.reason().source):
+            verb = "show" if verb == "start" else ""
+        self._publish(request, verb)
+        self._publish(request, "")  # So that the same request is news the next time too.
 
     def _notify(self, output: str, text: object, *more: object) -> None:
         self._call(output, "send_message", "message", "".join(map(str, (text, *more))))

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
 
-from tonttu.agent import Vocabulary
+from tonttu.agent import Vocabulary, goal_status
 from tonttu.agent.rule_facts import Fields
 from tonttu.home.config import Home
 from tonttu.home.config_fields import DAYS
@@ -32,6 +32,7 @@ FACTS = {
     "day": "DAY",
     "date": "NUMBER NUMBER NUMBER",
     "schedule": "SCHEDULE",
+    "goal": "GOAL STATUS",
     "room": "ROOM",
     "light": "ENTITY ROOM",
     "in-room": "ENTITY ROOM",
@@ -63,14 +64,14 @@ def symbol(name: str) -> Hashable:
     return spoken("", name) if name.isdecimal() else _NOT_IN_A_SYMBOL.sub("-", name)
 
 
-@lru_cache(maxsize=4096)
-def spoken(entity: str, state: str) -> Hashable:
+@lru_cache(maxsize=4096, typed=True)
+def spoken(entity: str, value: Hashable) -> Hashable:
     """Return how rules spell a state.
 
     >>> spoken("cover.blind", "off"), spoken("sensor.rain", "2.50"), spoken("switch.fan", "ON")
     ('closed', 2.5, 'on')
     """
-    state = normal_state(state)
+    state = normal_state(str(value))
     if entity.startswith(_OPENING):
         state = {ON: "open", OFF: "closed"}.get(state, state)
     try:
@@ -101,6 +102,8 @@ class HomeFacts(Vocabulary):
             self._readers[daylight_sensor(name)] = partial(_while_on, ("daylight", symbol(name)))
         for name in home.schedules if "schedule" in self._used else ():
             self._readers[schedule_sensor(name)] = partial(_while_on, ("schedule", symbol(name)))
+        for name in home.goals if "goal" in self._used else ():
+            self._readers[goal_status(name)] = partial(_of_goal, symbol(name))
         self.inputs = self._readers.keys()
 
     def constants(self) -> Iterator[Fields]:
@@ -124,7 +127,7 @@ class HomeFacts(Vocabulary):
         return [fact for fact in reader(value) if fact[0] in self._used] if reader else ()
 
     def to_rules(self, name: str, value: Hashable) -> Hashable:
-        state = spoken(name, str(value)) if name in self._entities else None
+        state = spoken(name, value) if name in self._entities else None
         return None if state == UNAVAILABLE else state
 
     def from_rules(self, output: str, value: Hashable) -> Hashable:
@@ -132,7 +135,7 @@ class HomeFacts(Vocabulary):
 
 
 def _of_entity(entity: str, value: Hashable) -> Iterator[Fields]:
-    state = spoken(entity, str(value))
+    state = spoken(entity, value)
     yield "state", entity, state
     if not isinstance(state, str):
         yield "reading", entity, state
@@ -155,6 +158,10 @@ def _of_clock(now: datetime) -> Iterator[Fields]:
     yield "day", DAYS[now.weekday()]
     yield "hour", now.hour
     yield "time", now.hour, now.minute
+
+
+def _of_goal(goal: Hashable, status: str) -> list[Fields]:
+    return [("goal", goal, status)]
 
 
 def _while_on(fact: Fields, value: Hashable) -> list[Fields]:

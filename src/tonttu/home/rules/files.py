@@ -17,6 +17,7 @@ SIZE = Limit("bytes", 2**22)
 _ENTITY = re.compile(r"[a-z_]+\.\w+", re.IGNORECASE)
 _GROUPS = ("not", "and", "or", "exists", "forall", "logical")
 _OUTPUT_AT = {"want": 1, "want-for": 2, "release": 1, "set": 1, "call": 1, "notify": 1}
+_OF_GOALS = ("start-goal", "stop-goal")
 _UNDOING = ("disable-self", "rate-limit", "halt", "exit", "undefrule", "reset")
 
 
@@ -56,7 +57,7 @@ def acting_rules(files: Iterable[RuleFile]) -> dict[str, tuple[str, ...]]:
             if function := unread.pop(str(call[0]), None):
                 calls += _forms(function)
         acts = [(call, _OUTPUT_AT[str(call[0])]) for call in calls if str(call[0]) in _OUTPUT_AT]
-        if acts:
+        if acts or any(call[0] in _OF_GOALS for call in calls):
             named = (str(x).strip('"') for call, at in acts for x in call[at : at + 1])
             acting[str(rule[1]).removeprefix("MAIN::")] = tuple(
                 dict.fromkeys(x for x in named if x[:1] not in "?(")
@@ -86,6 +87,8 @@ class _Checker:
             "ENTITY": self._entities,
             "ROOM": [str(symbol(name)) for name in home.rooms],
             "SCHEDULE": [str(symbol(name)) for name in home.schedules],
+            "GOAL": [str(symbol(name)) for name in home.goals],
+            "STATUS": ["idle", "running", "reached", "failed", "stopped", "shown"],
             "DAY": DAYS,
             "CAUSE": [cause.name.lower() for cause in Cause],
             "KIND": ["plain", "lock", "garage", "alarm", "oven"],
@@ -114,11 +117,16 @@ class _Checker:
         if head == "defmodule" or (self._limits and head in _UNDOING):
             why = "it could keep a rule from ever running"
             raise InputError(f"{head!r} cannot be used here: {why}", form.place())
+        if head == "publish":
+            raise InputError("'publish' could mislead the limits; assert a fact", form.place())
         for index, word in enumerate(form):
             if not isinstance(word, str) or word[0] in "?$":
                 continue
             if _OUTPUT_AT.get(head) == index:
                 if fault := self._home.why_unlisted(word.strip('"')):
+                    raise InputError(fault, form.place(index))
+            elif head in _OF_GOALS and index == 1:
+                if fault := self._fault(word, "GOAL", ""):
                     raise InputError(fault, form.place(index))
             elif _ENTITY.fullmatch(word) and word not in self._entities:
                 hint = did_you_mean(word, self._entities)
