@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 from numpy.testing import assert_allclose
 
 from tonttu.core import InputError
@@ -34,6 +35,16 @@ def test_values_and_frequencies_equal_a_dense_inverse(discount, terminal, mixed)
     assert error <= found.error_bound <= 1e-6
     assert_allclose(frequencies, (model.start @ inverse)[:, None] * shares, atol=1e-11)
     assert_allclose(flow_matrix(model) @ frequencies.ravel(), model.start, atol=1e-11)
+
+
+def test_frequencies_on_a_large_random_graph_need_no_complete_factorisation(monkeypatch):
+    monkeypatch.delattr(scipy.sparse.linalg, "splu")
+    states, rng = 20_000, np.random.default_rng(1)
+    cells = np.arange(states).repeat(5), rng.integers(states, size=5 * states)
+    moves = scipy.sparse.coo_array((rng.dirichlet(np.ones(5), states).ravel(), cells))
+    model = MDP(moves, np.zeros((states, 1)), 0.99)
+    frequencies = occupancy(model, np.zeros(states))
+    assert_allclose(flow_matrix(model) @ frequencies.ravel(), model.start, atol=1e-14)
 
 
 def test_simulated_returns_average_to_the_value():

@@ -49,6 +49,10 @@ def back_up(
     rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats
 ) -> Backup:
     """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
+    if len(rows.chances) == payoffs.size * len(values):  # Every row is full, which suits BLAS.
+        ahead = rows.chances.reshape(-1, len(values)) @ values
+        payoffs = payoffs + discount * ahead.reshape(payoffs.shape)
+        rows = rows._replace(starts=np.zeros_like(rows.starts))
     improved = np.empty(len(values))
     action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
     low, high, size = back_up_rows(

@@ -40,6 +40,7 @@ class Chain:
         )
         self._held, self._factors = np.full(states, -1), cast(_Factors | None, None)
         self.rewards, self.changed = np.empty(states), 0
+        self.lumped = _LUMPED  # It must be 0 if a row can sum to more than 1.
         begins, ends = np.empty(states, np.uint32), np.empty(states, np.uint32)
         self._matrix = begins, ends, np.empty(room, np.uint32), np.empty(room)
 
@@ -71,7 +72,7 @@ class Chain:
             states = len(self.rewards)
             entries, splits = np.empty(len(self._matrix[3])), np.empty(states, np.uint32)
             self._factors = _Factors(entries, np.empty(states), splits, np.empty(states))
-            _factorise(*self._matrix, *self._factors, np.zeros(states))
+            _factorise(*self._matrix, *self._factors, np.zeros(states), self.lumped)
         return self._factors
 
     def solve(self, guess: Floats, accuracy: float) -> Floats:
@@ -181,6 +182,7 @@ def _factorise(
     splits: Indices,
     losses: Floats,
     row: Floats,
+    lumped: float,
 ) -> None:
     """Fill in `_Factors`, which for this kind of matrix needs no pivoting. `row` starts as 0."""
     for state in range(len(pivots)):
@@ -192,7 +194,6 @@ def _factorise(
             dropped += weights[at]
             if columns[at] < state:
                 split = np.uint32(at + ONE)
-        lumped = _LUMPED * (dropped < 1.000001)  # A heavier row could lose its pivot.
         lost = 0.0
         for at in range(begins[state], split):
             earlier = columns[at]

@@ -23,6 +23,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "nogil": True,
     "no_cfunc_wrapper": True,
+    "no_rewrites": True,
     "_nrt": False,
 }
 

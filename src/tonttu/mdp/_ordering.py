@@ -21,7 +21,8 @@ class Ordered:
         self.order, self.ranks = np.empty(states, np.intp), np.full(states, -1, np.int32)
         sources, weights = np.flatnonzero(scores == scores.max()), np.empty(len(columns) + 1)
         links = np.zeros(states, np.uint32), weights.view(np.uint32).reshape(-1, 2)
-        _search_back(starts, columns, actions, sources, *links, self.order, self.ranks)
+        depth = _search_back(starts, columns, actions, sources, *links, self.order, self.ranks)
+        self.is_narrow = depth > 3 * states**0.5  # More a line than a square, and so nearly banded.
         new = np.empty_like(starts), np.empty_like(columns), weights
         self._payoffs, self._worth = np.empty((states, actions)), np.empty((states, actions))
         old = *model.rows, model.payoffs, model.discount
@@ -57,10 +58,11 @@ def _search_back(
     links: Indices,
     order: Integers,
     ranks: Ranks,
-) -> None:
+) -> int:
     """Search breadth first against the transitions, from `sources` and then from what is left.
 
     `heads` starts as 0, and gets for each state the first of its `links`: (predecessor, next link).
+    Return the number of levels that were met from `sources`.
     """
     states, count = len(order), 1
     links[0, 0] = states
@@ -70,7 +72,7 @@ def _search_back(
             if links[head, 0] != state:
                 links[count, 0], links[count, 1], heads[columns[at]] = state, head, count
                 count += 1
-    found, unmet = len(sources), 0
+    found, unmet, depth, level_end = len(sources), 0, 0, 0
     for rank in range(found):
         order[rank], ranks[sources[rank]] = sources[rank], rank
     for rank in range(states):
@@ -79,12 +81,16 @@ def _search_back(
                 unmet += 1
             order[found], ranks[unmet] = unmet, found
             found += 1
+            level_end = states
+        if rank == level_end:
+            depth, level_end = depth + 1, found
         link = heads[order[rank]]
         while link:
             before, link = links[link, 0], links[link, 1]
             if ranks[before] < 0:
                 order[found], ranks[before] = before, found
                 found += 1
+    return depth
 
 
 @kernel

@@ -51,9 +51,8 @@ def checked_rows(
     matrix = _matrix(given, *used.shape)
     used = used.ravel()
     if matrix.dtype == np.float64 and len(matrix.indptr) == len(used) + 1:
-        rows = Rows(
-            matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data.copy()
-        )
+        chances = matrix.data.copy() if scipy.sparse.issparse(given) else matrix.data
+        rows = Rows(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), chances)
         longest, excess = _survey(*rows, used, states)
         if excess <= EXACT and (matrix.indices.itemsize == 4 or _is_whole(matrix)):
             return rows, longest, excess
@@ -73,7 +72,16 @@ def _matrix(given: Any, states: int, actions: int) -> Any:
             f"not {source.shape}"
         )
     ENTRIES.check(source.size)
-    return source.tocsr() if is_sparse else scipy.sparse.csr_array(source.reshape(shape))
+    return source.tocsr() if is_sparse else _compressed(source.reshape(shape))
+
+
+def _compressed(dense: Floats) -> Sparse:
+    """Return a dense matrix's non-zero entries, several times faster than SciPy does."""
+    kept = dense != 0
+    starts = np.append(0, np.count_nonzero(kept, axis=1).cumsum()).astype(np.int32)
+    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
+    parts = (dense.ravel(), columns.ravel()) if kept.all() else (dense[kept], columns[kept])
+    return scipy.sparse.csr_array((*parts, starts), shape=dense.shape)
 
 
 def _is_whole(matrix: Sparse) -> bool:

@@ -91,7 +91,7 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
         values = values + min(backup.low, 0) / (1 - model.discount)
     values, goal = values[ordered.order], enough(model, backup, tolerance)
     change, slow = math.inf, 0
-    for done in range(1, _PASSES):
+    for done in range(1, 0 if ordered.is_narrow else _PASSES):
         before, (chain, change) = change, ordered.improve(values)
         proves = change <= 4 * goal or done % _UNPROVED == 0
         yield model.back_up(values[ordered.ranks]) if proves else None
@@ -102,7 +102,7 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
     ordered.sort()
     accuracy = math.inf
     while True:
-        ordered.improve(values)[0].relax(values, _RELAXATIONS)
+        ordered.improve(values)[0].relax(values, 0 if ordered.is_narrow else _RELAXATIONS)
         chain, change = ordered.improve(values)
         # The accuracy tightens every round, so this becomes exact policy iteration, which ends.
         accuracy = min(0.8 * accuracy, _FORCING * change)

@@ -35,6 +35,7 @@ def linear_program(model: MDP, backup: Backup, tolerance: float) -> Rounds:
     scale, ones = np.abs(rewards).max() or 1.0, np.ones(flows.shape[0])
     highs: Any = highspy.Highs()  # type: ignore[no-untyped-call,unused-ignore]
     highs.silent()
+    highs.setOptionValue("presolve", "off")  # It finds little here, and cannot be interrupted.
     highs.HandleUserInterrupt = True
     highs.addRows(len(ones), ones, ones, 0, [], [], [])
     bounds = np.zeros(len(usable)), np.full(len(usable), np.inf)

@@ -79,6 +79,7 @@ def occupancy(model: Model, policy: Policy, *, start: Any = None) -> Floats:
         moves = _ending(flat, moves, first)
     visits, every = first.copy(), np.arange(len(first))
     chain = Chain(Rows.of(moves.T.tocsr()), visits, flat.discount, len(first)).take(every)
+    chain.lumped = 0.0
     for _ in range(2):  # The second pass knows the size of the answer, and refines it.
         visits = chain.solve(visits, 8 * EPSILON * visits.max())
     return np.maximum(visits, 0)[:, None] * shares
