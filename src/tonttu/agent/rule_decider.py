@@ -3,6 +3,7 @@
 import io
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Hashable
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tonttu.rules import Fact
 
 _MOST_FAULTS = 100  # For one event.
+_FLOOD = 100  # Commands from one rule.
 
 
 class _Wish(NamedTuple):
@@ -156,13 +158,21 @@ class Rules(Decider):
     def _fire(self) -> None:
         for _ in range(_MOST_FAULTS):
             try:
-                self.engine.run()
-                return
+                if self.engine.run(MOST_FIRINGS) < MOST_FIRINGS:
+                    return
+                self._stop_runaway()
             except TonttuError as error:
-                if isinstance(error, LimitError) and (waiting := self.engine.agenda()):
-                    self.engine.disable(waiting[0].rule)
-                    self._once.clear()
                 self._fault(error)
+
+    def _stop_runaway(self) -> None:
+        """Disable the rule that would fire next, and drop the flood of commands."""
+        counts = Counter(reason.source for *_, reason in self._once)
+        self._once = [once for once in self._once if counts[once[2].source] < _FLOOD]
+        for rule, _ in self.engine.agenda()[:1]:
+            self.engine.disable(rule)
+            form = self._forms.get(rule.rpartition("::")[2])
+            fault = f"rules fired {MOST_FIRINGS:,} times for one event, so {rule!r} is now off"
+            raise LimitError(fault, form.place() if form else None)
 
     def _fault(self, error: TonttuError) -> None:
         if self._on_fault is None:

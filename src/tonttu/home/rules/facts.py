@@ -20,7 +20,7 @@ from tonttu.rules import String
 CLOCK, BELIEFS = "The clock", "Who is where"  # Internal sensors.
 FACTS = {
     "state": "ENTITY STATE",
-    "reading": "ENTITY NUMBER",
+    "reading": "ENTITY LEVEL",
     "changed": "ENTITY STATE STATE CAUSE",
     "occupied": "ROOM",
     "asleep": "ROOM",

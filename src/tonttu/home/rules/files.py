@@ -172,7 +172,7 @@ class _Checker:
             hint = did_you_mean(word.strip('"'), self._names[what])
             return f"there is no {what.lower()} {word!r}.{hint}"
         value = read_atom(word)
-        if what == "STATE" and not entity.startswith("?"):
+        if what in ("STATE", "LEVEL") and not entity.startswith("?"):
             right = spoken(entity, str(value))
             if right != value or isinstance(right, float) != isinstance(value, float):
                 return f"rules see this state as {right}, so {word} never matches"

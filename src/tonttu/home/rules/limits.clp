@@ -64,3 +64,10 @@
            (action ?action&~nil&~turn_on&~turn_off&~toggle))
   =>
   (veto "A script takes turn_on, turn_off or toggle, and not '" ?action "'."))
+
+(defrule tonttu-no-other-notifiers
+  "So is each notifier, of the domain 'notify'."
+  (declare (salience ?*first*))
+  (command (output ?device&:(eq 1 (str-index "notify." ?device))) (action ~send_message))
+  =>
+  (veto ?device " takes only messages, as in (notify " ?device " \"Hello\")."))
