@@ -78,6 +78,7 @@ def _slot_value(runtime: "Runtime", fact: Fact | int, slot: str) -> Value:
 command("fact-index", "f", "i")(lambda rt, fact: _fact(rt, fact).index if _exists(rt, fact) else -1)
 command("fact-relation", "f", "l")(lambda rt, fact: _fact(rt, fact).name)
 command("fact-slot-names", "f", "m")(lambda rt, fact: tuple(_fact(rt, fact).template.numbers))
+command(" template", "l")(lambda rt, name: rt.program.need("deftemplate", str(name)))
 command("get-fact-list", "|l", "m")(lambda rt, module="*": tuple(rt.facts()))
 command("deftemplate-slot-names", "l", "m")(
     lambda rt, name: tuple(rt.program.need("deftemplate", str(name)).numbers)

@@ -293,7 +293,8 @@ class Compiler(Source):
         self, result: str | None, name: str, members: Sequence[Any], test: Expr, body: Expr | None
     ) -> None:
         facts = tuple_of([f"v{number:d}" for number, _ in members])
-        sets = f"{self.name(_fact_sets)}({self.name([templates for _, templates in members])})"
+        kinds = [tuple_of(self._values(templates)) for _, templates in members]
+        sets = f"{self.name(_fact_sets)}({tuple_of(kinds)})"
         found, delayed = self.temporary(), name == "delayed-do-for-all-facts"
         self.line(f"{found} = []")
         with self.block(f"for {facts} in {sets}:"):

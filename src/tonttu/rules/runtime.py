@@ -18,7 +18,7 @@ from tonttu.rules.facts import Fact, Memory
 from tonttu.rules.functions import BUILT_IN, KINDS
 from tonttu.rules.language.constructs import Loader
 from tonttu.rules.language.expressions import Scope
-from tonttu.rules.language.program import Program
+from tonttu.rules.language.program import Program, fault
 from tonttu.rules.language.special import SPECIAL
 from tonttu.rules.matchers import Matching
 from tonttu.rules.model import NEVER, Body, Branch, Expr, Function, Module, Rule, Site
@@ -157,6 +157,8 @@ class Runtime:
 
     def prepare(self, form: Form, index: int, *, trusted: bool = False) -> Callable[[], Value]:
         """Return what evaluates one item of a form, outside any rule."""
+        if index >= len(form):
+            raise fault("a value is needed here", form, index)
         scope = Scope(self, trusted=trusted)
         actions = scope.actions(form, index, index + 1)
         expr = actions[1][0][0]
@@ -227,9 +229,9 @@ class Runtime:
         return False
 
     def raise_fault(self) -> None:
-        fault, self._fault = self._fault, None
-        if fault:
-            raise fault
+        error, self._fault = self._fault, None
+        if error:
+            raise error
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -356,10 +358,8 @@ class Runtime:
     def _refuse_endless(self, fired: int) -> None:
         assert self.memory.origin
         rule = self.memory.origin[0].rule
-        fault = (
-            f"rules were still firing after {fired:,} firings, the last being {rule.full_name!r}"
-        )
-        raise LimitError(f"{fault}; if that is meant, raise max_firings", rule.place())
+        text = f"rules were still firing after {fired:,} firings, the last being {rule.name!r}"
+        raise LimitError(f"{text}; if that is meant, give the run a higher limit", rule.place())
 
     def _run_pass(self, most: int) -> int:
         """Fire each rule that is true when its turn comes, once, from the top."""

@@ -210,7 +210,7 @@ def read_conditions(
 def read_rule(runtime: "Runtime", name: str, form: Form, start: int) -> tuple[Rule, list[Scope]]:
     """Return the rule whose declarations or conditions begin at item `start`."""
     rule = Rule(name, runtime.program.current, lambda: form)
-    if "=>" not in form:
+    if "=>" not in form[start:]:
         raise fault(f"rule {name!r} needs '=>' between its conditions and its actions", form)
     arrow = form.index("=>", start)
     first = form[start]

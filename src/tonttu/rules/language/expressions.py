@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 DEPTH = Limit("calls inside one another", 50)
 LOOPS = Limit("loops inside one another", 16)
-ARGUMENTS = Limit("arguments", 10_000)
+ARGUMENTS = Limit("arguments", 100_000)
 
 
 def is_variable(item: Form | str) -> bool:

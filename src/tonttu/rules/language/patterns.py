@@ -42,7 +42,7 @@ def _split(form: Form) -> list[_Field]:
                 raise fault("a constraint is needed here", form, index)
         if index > count:
             raise fault("a constraint is needed here", form, count)
-        fields.append(_Field(form, start, index, form[start][:2] == "$?"))
+        fields.append(_Field(form, start, index, form[start + (form[start] == "~")][:2] == "$?"))
     return fields
 
 

@@ -235,16 +235,31 @@ def _modify(scope: "Scope", form: Form) -> Expr:
     return "modify", form[0] == "duplicate", fact, template, tuple(changes)
 
 
+def _kind(scope: "Scope", form: Form, index: int) -> Expr:
+    """Return what gives a query the template that an item names or works out."""
+    if index < len(form) and (isinstance(form[index], Form) or form[index][0] == "?"):
+        return scope.built_in(" template", scope.read(form, index))
+    name = word(form, index, "the name of a template")
+    with at(form, index):
+        known = scope.program.find("deftemplate", name)
+    if known is None and name != scope.runtime.timers.template.name:
+        hint = scope.program.hint("deftemplate", name)
+        raise fault(f"there is no deftemplate {name!r}.{hint}", form, index)
+    template = known or scope.runtime.timers.template
+    scope.program.update(template, used=True)
+    return "value", template, object
+
+
 @_special("any-factp", "find-fact", "find-all-facts")
 @_special("do-for-fact", "do-for-all-facts", "delayed-do-for-all-facts")
 def _query(scope: "Scope", form: Form) -> Expr:
     scope.needs.add(_EFFECT)
     sets = inner(form, 1, "a list such as ((?f template))")
     members = [inner(sets, index, "(?variable template)") for index in range(len(sets))]
-    kinds = [[scope.template(m, n) for n in range(1, max(len(m), 2))] for m in members]
+    kinds = [tuple(_kind(scope, m, n) for n in range(1, max(len(m), 2))) for m in members]
     acts = "do-for" in form[0]
     if len(form) > 3 and not acts:
         raise fault(f"{form[0]!r} takes no actions", form, 3)
     with scope.loop(form, *(_variable(member, 0) for member in members)) as numbers:
         test, body = scope.read(form, 2), scope.actions(form, 3) if acts else None
-    return "query", form[0], tuple(zip(numbers, map(tuple, kinds), strict=True)), test, body
+    return "query", form[0], tuple(zip(numbers, kinds, strict=True)), test, body

@@ -120,10 +120,12 @@ class InPlace:
             node = row[TABLE].sieves[asserted]
             while node.column and not _is_among(node.column, slots):
                 node = node.branches.get(row[node.column], node.other)
-            if node.plan is None or any(len(part.spans) > _LONGEST for part in node.plan):
+            if node.plan is None or any(
+                len(part.everything.seeds) > _LONGEST for part in node.plan
+            ):
                 return None
             for part in node.plan:
-                found = [(low, high, seed.lead(row, slots)) for low, high, seed in part.spans]
+                found = [(low, high, seed.lead(row, slots)) for low, high, seed in part.spans()]
                 if spans := [(low, high, lead) for low, high, lead in found if lead]:
                     cuts = cuts_of(spans)
                     leads = [within(spans, start) for start in (-math.inf, *cuts)]

@@ -134,32 +134,32 @@ class Lazy:
         seeds.sort(key=lambda seed: (*seed.join.alpha.rank, -seed.join.serial), reverse=asserted)
         for rank, seed in enumerate(seeds):
             seed.rank, seed.bounds = rank, bounds(seed.branch, seed.join)
+            first = seed.branch.joins[0]
+            plain = first.step.pattern and not first.step.pattern.own
+            seed.gate = first if plain and len(first.branches) >= _GATE_RULES else None
         sieve = Sieve([(seed.pattern.wants(seed.branch), seed) for seed in seeds], [])
         table.sieves[asserted] = sieve
         self._sieved.append(table)
         return sieve
 
+    def _is_open(self, gate: Join) -> bool:
+        assert gate.step.pattern
+        return bool(self._search.candidates(gate.branches[0], gate.step.pattern, ()))
+
     def _plan(self, leaf: Sieve[Seed]) -> list[Part]:
         """Work out a leaf's plan. Its seeds whose gate has no fact are left out until one comes."""
         assert leaf.items is not None
-        levels: dict[Level, list[Seed]] = {}
-        gates: dict[Join, bool] = {}
-        opens = False
-        for seed in leaf.items:
-            first = seed.branch.joins[0]
-            if (
-                len(first.branches) >= _GATE_RULES
-                and (pattern := first.step.pattern)
-                and not pattern.own
-            ):
-                if first is seed.join:
-                    opens = True
-                elif first not in gates:
-                    gates[first] = bool(self._search.candidates(seed.branch, pattern, ()))
-            if first is seed.join or gates.get(first, True):
-                levels.setdefault(seed.level, []).append(seed)
-        for seeds in levels.values():
-            seeds.sort(key=attrgetter("rank"))
+        seeds = sorted(leaf.items, key=attrgetter("rank"))
+        gates = set(filter(None, map(attrgetter("gate"), seeds)))
+        opens = not gates.isdisjoint(map(attrgetter("join"), seeds))
+        shut = {gate for gate in gates if not self._is_open(gate)}
+        if shut:
+            seeds = [seed for seed in seeds if seed.gate not in shut]
+        levels: dict[Level, list[Seed]] = dict.fromkeys(map(attrgetter("level"), seeds), seeds)
+        if len(levels) > 1:
+            levels = {level: [] for level in levels}
+            for seed in seeds:
+                levels[seed.level].append(seed)
         parts = [Part(level, seeds) for level, seeds in levels.items()]
         if opens:
             for other in self._gated:
@@ -168,7 +168,7 @@ class Lazy:
             self._gated.clear()
             return parts
         self._plans[leaf] = parts
-        self._gated += [leaf] * (not all(gates.values()))
-        if not any(seed.join.step.exists for seeds in levels.values() for seed in seeds):
+        self._gated += [leaf] * bool(shut)
+        if not any(map(attrgetter("join.step.exists"), seeds)):
             leaf.plan = parts  # An `exists` needs the check that `collect` makes.
         return parts

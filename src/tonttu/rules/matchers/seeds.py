@@ -5,6 +5,8 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from tonttu.rules.agenda import Level
@@ -38,10 +40,11 @@ class Seed:
     """
 
     __slots__ = (
-        "bounds", "branch", "branches", "children", "constants", "depth", "join", "level",
-        "planner", "probes", "rank", "run",
+        "bounds", "branch", "branches", "children", "constants", "depth", "gate", "join",
+        "level", "planner", "probes", "rank", "run",
     )  # fmt: skip
-    bounds: dict[int, tuple[float, float]]  # These three are not set for a child.
+    bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
+    gate: Join | None  # A first pattern that many rules wait for.
     level: Level
     rank: int  # Among the seeds of its table, in firing order.
     run: Callable[..., Iterator[Activation]]
@@ -147,18 +150,20 @@ def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
 class Part:
     """The seeds of one level at one leaf of a sieve, indexed by thresholds on one column."""
 
-    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level", "spans")
+    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level")
 
     def __init__(self, level: Level, seeds: list[Seed]) -> None:
         self.level, self.heap, self.base = level, level[0].heap, level[1]
-        spans = [seed.bounds for seed in seeds]
-        columns = Counter([column for span in spans for column in span])
-        self.column = max(columns, key=columns.__getitem__, default=0)
-        whole = (-math.inf, math.inf)
-        self.spans = [(*s.get(self.column, whole), x) for s, x in zip(spans, seeds, strict=True)]
-        self.cuts = cuts_of(self.spans)
-        self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
         self.everything = Choice(seeds)
+        columns = Counter(chain.from_iterable(map(attrgetter("bounds"), seeds)))
+        self.column = max(columns, key=columns.__getitem__, default=0)
+        self.cuts = cuts_of(self.spans()) if columns else []
+        self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
+
+    def spans(self) -> list[tuple[float, float, Seed]]:
+        """Return each seed after the range that it needs the column to be in."""
+        whole = (-math.inf, math.inf)
+        return [(*seed.bounds.get(self.column, whole), seed) for seed in self.everything.seeds]
 
     def choose(self, row: Row) -> list[Seed]:
         """Return the seeds that may find a match from a row."""
@@ -171,7 +176,7 @@ class Part:
             choice = self.choices[index]
         if choice is None:
             start = self.cuts[index - 1] if index else -math.inf
-            choice = self.choices[index] = Choice(within(self.spans, start))
+            choice = self.choices[index] = Choice(within(self.spans(), start))
         if choice.sift:
             return choice.sift(row)
         choice.uses += 1
