@@ -10,6 +10,7 @@ from tonttu.core import InputError
 
 HOME_ASSISTANT_SCHEMES = ("http", "https", "ws", "wss")
 MQTT_SCHEMES = ("mqtt", "mqtts")
+SCHEMES = (*HOME_ASSISTANT_SCHEMES, *MQTT_SCHEMES)
 
 
 def checked_url(url: str, schemes: tuple[str, ...]) -> str:

@@ -1,7 +1,9 @@
 """Putting entities into rooms: by name, then by device, then by when they fire."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +53,15 @@ class Draft(NamedTuple):
     rooms: dict[str, DraftRoom]
     unplaced: list[Listing]
     people: list[str]
+    settings: Mapping[str, str | float] = MappingProxyType({})  # Those that the home has told.
 
 
-def draft_rooms(history: History) -> Draft:
-    """Guess a home's rooms. A room with a sensor and no light gets a placeholder light."""
-    grouping = _Grouping(history)
+def draft_rooms(history: History, areas: Mapping[str, str] | None = None) -> Draft:
+    """Guess a home's rooms. `areas` has the area of each entity that a live home has placed.
+
+    With a history alone, a room with a sensor and no light gets a placeholder light.
+    """
+    grouping = _Grouping(history, areas or {})
     for listing in grouping.found:
         if listing.role in _SENSORS:
             grouping.place_sensor(listing)
@@ -66,12 +72,12 @@ def draft_rooms(history: History) -> Draft:
 
     rooms: dict[str, DraftRoom] = {}
     for words, room in sorted(grouping.rooms.items(), key=lambda item: not item[1].of(*_SENSORS)):
-        name = "_".join(words)
+        name = "_".join(grouping.titles.get(words, words))
         if len(rooms) == ROOMS.most or name in rooms:
             note = f"past the limit of {ROOMS.most} rooms"
             grouping.unplaced += [listing._replace(note=note) for listing in room.listings]
             continue
-        if not room.of("lights"):
+        if areas is None and not room.of("lights"):
             note = "a placeholder: the history has no light for this room"
             room.listings.append(Listing("lights", PLACEHOLDER_LIGHT + name, note))
         rooms[name] = room
@@ -80,13 +86,15 @@ def draft_rooms(history: History) -> Draft:
 
 
 class _Grouping:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, areas: Mapping[str, str]) -> None:
         self.rooms: dict[Words, DraftRoom] = {}
+        self.titles: dict[Words, Words] = {}  # An area's own name, by the room that it stands for.
         self.found: list[Listing] = []
         self.unplaced: list[Listing] = []
         self._nameless: list[Listing] = []
         self._names: dict[str, list[Words]] = {}  # The friendly name first, as people rename it.
         self._firings: dict[str, NDArray[np.float64]] = {}
+        guess = "by its name, as it is in no area" if areas else ""
         for entity in history.entity_ids:
             friendly = history.friendly_names.get(entity, "")
             role = names.role_of(entity, history.device_classes.get(entity, ""), friendly)
@@ -96,12 +104,23 @@ class _Grouping:
             self._names[entity] = [names.words_of(friendly), names.id_words(entity)]
             self._firings[entity] = times[states == history.state_code(ON)]
             seen = {history.state_names[state] for state in np.unique(states)} - {UNAVAILABLE}
-            if any(map(names.is_outside_rooms, self._names[entity])):
+            area = names.words_of(areas[entity]) or ("area",) if entity in areas else ()
+            if any(map(names.is_outside_rooms, [area] if area else self._names[entity])):
                 self.unplaced.append(Listing(role, entity, "seems not to be in one room indoors"))
             elif role != "illuminance" and seen and not seen & {ON, OFF}:
                 self.unplaced.append(Listing(role, entity, "is never on or off"))
+            elif area:
+                self._add(self._room_for(area), Listing(role, entity))
             else:
-                self.found.append(Listing(role, entity))
+                self.found.append(Listing(role, entity, guess))
+
+    def _room_for(self, area: Words) -> Words:
+        """Return an area's room, so spelled that an entity's name can find it."""
+        [room, *_] = [*names.rooms_named(area), area]
+        if self.titles.setdefault(room, area) != area:
+            room = ("area", *area)
+            self.titles[room] = area
+        return room
 
     def place_sensor(self, listing: Listing) -> None:
         """Put a motion or presence sensor in the room that it names."""

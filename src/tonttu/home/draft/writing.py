@@ -21,12 +21,14 @@ _SETTINGS = """\
 
 def draft_text(draft: Draft, timezone: str, timezone_note: str = "") -> str:
     """Return the text of `home.toml` for a draft that has at least one room."""
+    told = {key: value for key, value in draft.settings.items() if key != "timezone"}
     lines = [
-        "# Drafted by `tonttu init`. The rooms are guesses from names and timing: check them.",
+        "# Drafted by `tonttu init`. The rooms are guesses: check them.",
         "",
         f"timezone = {_quoted(timezone)}{_comment(timezone_note)}",
         *_assignment("people", [Listing("people", name) for name in draft.people]),
-        _SETTINGS,
+        *(f"{key} = {_quoted(v) if isinstance(v, str) else v}" for key, v in told.items()),
+        *(line for line in _SETTINGS.splitlines() if line[2:].partition(" ")[0] not in told),
     ]
     for name, room in draft.rooms.items():
         key = name if re.fullmatch(r"\w+", name, re.ASCII) else _quoted(name)

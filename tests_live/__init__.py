@@ -1,0 +1,1 @@
+"""Tests against real servers, all on loopback. `make test-live` runs them."""

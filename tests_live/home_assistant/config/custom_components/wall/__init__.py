@@ -1,0 +1,1 @@
+"""Dimmable lights with wall switches, which the action `wall.flip` works."""

@@ -1,0 +1,121 @@
+"""Home Assistant as a test drives it. Nothing here goes through the code under test."""
+
+import asyncio
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
+
+import aiohttp
+
+from tests.links.driving import until
+from tests_live.home_assistant.install import interpreter
+from tests_live.processes import Server
+
+HERE = Path(__file__).parent
+AREAS = {
+    "Hall": ["binary_sensor.hall_motion", "binary_sensor.front_door", "light.hall"],
+    "Study": [
+        *("binary_sensor.study_motion", "sensor.study_temperature", "climate.study"),
+        *("light.study", "light.desk", "light.shelf"),
+    ],
+}
+
+
+class HomeAssistant(Server):
+    """`units` is "metric" or "us_customary". The owner's token is in `token` once started."""
+
+    def __init__(self, folder, units="metric"):
+        super().__init__(folder)
+        self.url, self.token = f"http://127.0.0.1:{self.port}", ""
+        shutil.copytree(HERE / "config", folder, dirs_exist_ok=True)
+        place = {"latitude": 60.17, "longitude": 24.94, "time_zone": "Europe/Helsinki"}
+        core = {**place, "country": "FI", "currency": "EUR", "unit_system": units}
+        (folder / "core.yaml").write_text(json.dumps(core))
+
+    def command(self):
+        return [interpreter(), "-P", HERE / "launch.py", self.folder, str(self.port)]
+
+    def start(self):
+        super().start()
+        is_new = not self.token
+        if is_new:
+            until(lambda: self._try("/api/onboarding"))
+            self._make_owner()
+        until(lambda: self._try("/api/config").get("state") == "RUNNING")
+        if is_new:
+            for name, entities in AREAS.items():
+                area = self.ask("config/area_registry/create", name=name)["area_id"]
+                for entity in entities:
+                    self.ask("config/entity_registry/update", entity_id=entity, area_id=area)
+
+    def call(self, action, entity=None, **data):
+        """Do what the owner does in the app, such as call("light.turn_on", "light.hall")."""
+        target = {"entity_id": entity} if entity else {}
+        self.rest(f"/api/services/{action.replace('.', '/')}", {**target, **data})
+
+    def sense(self, sensor, state):
+        """Make binary_sensor.`sensor` "on" or "off"."""
+        self.call(f"input_boolean.turn_{state}", f"input_boolean.{sensor}")
+
+    def flip(self, light, state, *, later=True):
+        """Work a wall switch, as if long after the last call unless `later` is false."""
+        self.call("wall.flip", light=light, state=state, later=later)
+
+    def state(self, entity):
+        return self._try(f"/api/states/{entity}").get("state")
+
+    def attributes(self, entity):
+        return self.rest(f"/api/states/{entity}")["attributes"]
+
+    def rest(self, path, body=None):
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        with build_opener(ProxyHandler({})).open(Request(self.url + path, data, headers)) as reply:
+            return json.load(reply)
+
+    def ask(self, kind, **fields):
+        """Send one WebSocket command, and return its result."""
+
+        async def ask():
+            async with (
+                aiohttp.ClientSession() as session,
+                session.ws_connect(f"{self.url}/api/websocket") as socket,
+            ):
+                await socket.receive_json()
+                await socket.send_json({"type": "auth", "access_token": self.token})
+                await socket.receive_json()
+                await socket.send_json({"id": 1, "type": kind, **fields})
+                return await socket.receive_json()
+
+        reply = asyncio.run(ask())
+        assert reply["success"], reply
+        return reply["result"]
+
+    def plain_token(self):
+        """Add a user who is no administrator, and return a token of theirs."""
+        user = self.ask("config/auth/create", name="Guest", group_ids=["system-users"])["user"]
+        login = {"username": user["id"], "password": "guest"}
+        self.ask("config/auth_provider/homeassistant/create", user_id=user["id"], **login)
+        client = {"client_id": self.url}
+        start = {**client, "handler": ["homeassistant", None], "redirect_uri": self.url}
+        flow = self.rest("/auth/login_flow", start)["flow_id"]
+        return self._redeem(self.rest(f"/auth/login_flow/{flow}", client | login)["result"])
+
+    def _try(self, path):
+        with suppress(OSError):
+            return self.rest(path)
+        return {}
+
+    def _make_owner(self):
+        # The later steps of onboarding set up online services, so they are left undone.
+        owner = {"name": "Owner", "username": "owner", "password": "owner", "language": "en"}
+        code = self.rest("/api/onboarding/users", {**owner, "client_id": self.url})["auth_code"]
+        self.token = self._redeem(code)
+        self.token = self.ask("auth/long_lived_access_token", client_name="Tests", lifespan=1)
+
+    def _redeem(self, code):
+        form = {"grant_type": "authorization_code", "code": code, "client_id": self.url}
+        return self.rest("/auth/token", urlencode(form).encode())["access_token"]
