@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-live lint
 
 demo: .venv/installed
 	$(BIN)/tonttu demo
 
 test: .venv/installed
 	$(BIN)/pytest -q
+
+# Against a real Home Assistant, Mosquitto and Chromium, all on loopback.
+test-live: .venv/installed
+	tests_live/prepare $(BIN)/python
+	$(BIN)/python -m pytest -q tests_live
 
 lint: .venv/installed
 	$(BIN)/ruff check .

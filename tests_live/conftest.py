@@ -7,6 +7,8 @@ import pytest
 from tests_live.home_assistant.server import HomeAssistant
 from tests_live.mosquitto import Mosquitto
 
+collect_ignore = ["home_assistant"]  # Much of it runs in another Python.
+
 
 @pytest.fixture(scope="module")
 def start_home_assistant(tmp_path_factory):

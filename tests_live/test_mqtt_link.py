@@ -61,6 +61,8 @@ def test_plain_topics_work_over_tls_with_a_client_certificate(mosquitto):
         driven.becomes("light.lamp", "on")
 
 
+# The MQTT library leaves the socket of a failed handshake to the garbage collector.
+@pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
 def test_an_unknown_certificate_is_refused(mosquitto):
     with Driven(link_to(mosquitto.tls_url)) as driven:
         assert "certificate is not trusted" in driven.losses[0]
