@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from tonttu.agent import Event
 from tonttu.cli.init import init
 from tonttu.home.config import read_home
-from tonttu.home.draft import draft_rooms, draft_text
+from tonttu.home.draft import Sighting, draft_from_devices, draft_rooms, draft_text
 from tonttu.home.history import History
 
 START = 1_780_000_000
@@ -128,3 +128,42 @@ def test_init_writes_nothing_when_it_finds_no_room(run):
     Path("my log.csv").write_text(history_of("sensor.power").to_csv_text())
     assert "no room's motion sensor or light" in str(run().exception)
     assert not Path("home.toml").exists()
+
+
+def test_an_area_wins_over_a_name_and_a_name_finds_an_area():
+    draft = draft_from_devices(
+        [
+            Sighting("binary_sensor.porch_motion", area="Lounge", device_class="motion"),
+            Sighting("light.kitchen", area="Living room"),
+            Sighting("light.lounge_lamp"),
+            Sighting("binary_sensor.pir", area="Äidin työhuone", device_class="motion"),
+            Sighting("light.hall", area="Garden"),
+            Sighting("tts.speech", area="Lounge"),
+        ]
+    )
+    assert places(draft) == {
+        ("lounge", "motion", "binary_sensor.porch_motion"),
+        ("lounge", "lights", "light.lounge_lamp"),
+        ("living_room", "lights", "light.kitchen"),
+        ("aidin_tyohuone", "motion", "binary_sensor.pir"),
+    }
+    assert [one.entity for one in draft.unplaced] == ["light.hall"]
+
+
+def test_a_group_stands_in_for_its_lights_only_within_one_room():
+    draft = draft_from_devices(
+        [
+            *(Sighting(f"light.{name}", area="Den") for name in "abc"),
+            Sighting("light.d", area="Hall"),
+            Sighting("light.pair", members=("light.a", "light.b")),
+            Sighting("light.trio", members=("light.pair", "light.c", "light.trio")),
+            Sighting("light.both", area="Hall", members=("light.a", "light.d")),
+            Sighting("light.spots", area="Hall", members=("light.hidden_1", "light.hidden_2")),
+        ]
+    )
+    assert places(draft) == {
+        ("den", "lights", "light.trio"),
+        ("hall", "lights", "light.d"),
+        ("hall", "lights", "light.spots"),
+    }
+    assert sorted(one.entity for one in draft.unplaced) == ["light.both", "light.pair"]

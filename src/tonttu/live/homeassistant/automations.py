@@ -15,7 +15,7 @@ from tonttu.live.link import Automation
 
 _BLOCKS = ("actions", "action", "sequence", "choose", "default", "then", "else", "repeat")
 _ANY_DOMAIN = ("homeassistant", "scene", "")
-_PRESS = re.compile(r"action|.*(press|click|button|remote|scene_activation|central_scene).*")
+_PRESS = re.compile(r"action|.*(press(?!ure)|click|button|remote|scene_activation|central_scene).*")
 
 
 async def list_automations(client: Client, mirror: Mirror) -> list[Automation]:
