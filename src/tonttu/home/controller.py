@@ -1,9 +1,11 @@
 """The home's agent, which is the same in a replay and in a closed loop."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from tonttu.agent import Agent, Check, Decider, Hold, Recently, Reflex
+from tonttu.agent import Agent, Check, Decider, Guard, Hold, Recently, Reflex
+from tonttu.core import TonttuError
 from tonttu.home.config import Home
+from tonttu.home.fallback import Fallback
 from tonttu.home.history import OFF
 from tonttu.home.lighting.daylight import Daylight
 from tonttu.home.lighting.decider import Lighting
@@ -11,26 +13,32 @@ from tonttu.home.model import Model
 from tonttu.home.occupancy.sensors import sensed_rooms
 from tonttu.home.rules.assembly import assemble
 from tonttu.home.rules.decider import HOLD_S
-from tonttu.home.rules.sensors import Belief
 
 
 def build_agent(
     home: Home,
-    model: Model,
+    model: Model | None,
     *,
     dark_cost: float | None = None,
     shadow: bool = False,
+    holds: bool = True,
     deciders: Iterable[Decider] = (),
     checks: Iterable[Check] = (),
+    on_fault: Callable[[TonttuError], None] | None = None,
 ) -> Agent:
     """Return an agent for the home, whose lights start off. `deciders` run beside its own.
 
+    With no model, timers run the lights. Without `holds`, letting people win is left to `checks`.
     In `shadow`, its commands are not carried out. What the lights report is then somebody else's
     doing: it explains the light sensors, but a person's press holds nothing.
     """
-    model.check_fits(home)
-    lighting = Lighting(home, model, home.dark_cost if dark_cost is None else dark_cost)
-    return _agent(home, [lighting, *deciders], lighting.belief, checks, shadow=shadow)
+    lighting, belief = list[Decider]([Fallback(home, model)]), None
+    if model:
+        model.check_fits(home)
+        learned = Lighting(home, model, home.dark_cost if dark_cost is None else dark_cost)
+        lighting, belief = [*lighting, learned], learned.belief
+    own, guard = assemble(home, belief, checks=checks, on_fault=on_fault)
+    return _agent(home, [*own, *lighting, *deciders], guard, shadow=shadow, holds=holds)
 
 
 def build_timer_agent(home: Home, *, minutes: float) -> Agent:
@@ -43,21 +51,17 @@ def build_timer_agent(home: Home, *, minutes: float) -> Agent:
             Reflex(light, [recent], lambda state: (state, f"The motion timer is {state}."))
             for light in room.lights
         ]
-    return _agent(home, deciders, None, (), shadow=False)
+    own, guard = assemble(home)
+    return _agent(home, [*own, *deciders], guard, shadow=False, holds=True)
 
 
 def _agent(
-    home: Home,
-    deciders: list[Decider],
-    belief: Belief | None,
-    checks: Iterable[Check],
-    *,
-    shadow: bool,
+    home: Home, deciders: list[Decider], guard: Guard, *, shadow: bool, holds: bool
 ) -> Agent:
     lights = [light for name in sensed_rooms(home) for light in home.rooms[name].lights]
-    own, guard = assemble(home, belief, checks=checks)
+    held = [Hold(lights, seconds=HOLD_S)] if holds and not shadow else []
     return Agent(
-        [Daylight(home), *own, *deciders, *([] if shadow else [Hold(lights, seconds=HOLD_S)])],
+        [Daylight(home), *deciders, *held],
         guard,
         initial=dict.fromkeys(lights, OFF),
         shadow=home.outputs if shadow else (),

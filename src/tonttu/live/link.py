@@ -117,6 +117,10 @@ class Link(ABC):
         """Return the home's time in Unix seconds."""
         return time.time()
 
+    def steady(self) -> float:
+        """Return the seconds of a clock that runs with `now` but is never set."""
+        return time.monotonic()
+
     @abstractmethod
     async def run(self, listener: Listener) -> None:
         """Connect, report, and reconnect after any loss, until cancelled.

@@ -1,0 +1,78 @@
+"""Taking devices over from the owner's automations, and giving them back."""
+
+import asyncio
+from collections.abc import Collection
+
+from tonttu.live.core import Core
+from tonttu.live.link import Automation, Fallback, Link, LinkError
+from tonttu.live.outputs import entity_of
+
+
+class Handover:
+    """Keeps automations disabled exactly while a promoted source needs that and we can act.
+
+    The store knows of each before it is disabled, and until it has been enabled again.
+    """
+
+    def __init__(self, core: Core, link: Link) -> None:
+        self._core, self._link = core, link
+        self.needs: dict[str, list[str]] = core.store.get("automations", {})  # Their sources.
+        self._done: dict[str, bool] = {}  # Whether each is enabled, as we last set it.
+        self._lock = asyncio.Lock()
+
+    async def rivals(self, outputs: Collection[str]) -> list[Automation]:
+        """Return the automations that command these outputs, and are on or off by our doing."""
+        groups, reached = self._core.interlocks.groups, {entity_of(name) for name in outputs}
+        reached.update(*map(groups.members, list(reached)))
+        reached.update(*map(groups.holding, list(reached)))
+        found = await self._link.automations()
+        return [x for x in found if x.controls & reached and (x.enabled or x.id in self.needs)]
+
+    def assign(self, source: str, automations: Collection[str]) -> None:
+        """Make these the automations that are disabled for a source's sake."""
+        for automation in sorted({*self.needs, *automations}):
+            others = [other for other in self.needs.get(automation, []) if other != source]
+            self.needs[automation] = others + [source] * (automation in automations)
+        self._core.store.put("automations", self.needs)
+
+    def of(self, source: str) -> tuple[str, ...]:
+        """Return the automations that are disabled for a source's sake."""
+        return tuple(name for name, sources in self.needs.items() if source in sources)
+
+    def distrust(self) -> None:
+        """Assume nothing of the automations, since the home may have restored them itself."""
+        self._done.clear()
+
+    def fallback(self) -> Fallback:
+        """Return what the home should restore if we fall silent."""
+        core = self._core
+        calls = (
+            core.interlocks.outputs[name].call(value)
+            for name, value in core.sender.own_settings.items()
+            if name in core.interlocks.outputs
+        )
+        points = {call.entity: call.value for call in calls if isinstance(call.value, float)}
+        return Fallback(tuple(self.needs), points)
+
+    async def settle(self, *, able: bool) -> None:
+        """Send a heartbeat, and set each automation as it should be. Failures become notices."""
+        core, faults = self._core, {}
+        async with self._lock:
+            try:
+                await self._link.heartbeat(self.fallback())
+            except LinkError as error:
+                faults["heartbeat"] = f"If Tonttu stops, nothing restores the home: {error}"
+            for automation, sources in list(self.needs.items()):
+                enabled = not (sources and able)
+                try:
+                    if self._done.get(automation) != enabled:
+                        await self._link.set_automation(automation, enabled=enabled)
+                except LinkError as error:
+                    verb = "enabled again" if enabled else "disabled"
+                    faults[automation] = f"{automation} could not be {verb}: {error}"
+                    continue
+                self._done[automation] = enabled
+                if enabled and not self.needs[automation]:
+                    del self.needs[automation], self._done[automation]
+            core.store.put("automations", self.needs)
+        core.notices.replace("handover", faults if core.online else {}, core.now)

@@ -1,0 +1,300 @@
+"""The asyncio shell around the core: the clock, the link, and the chores between events."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tonttu.core import TonttuError
+from tonttu.home.config import Home, read_home
+from tonttu.live.core import Core
+from tonttu.live.explaining import explain_rooms
+from tonttu.live.handover import Handover
+from tonttu.live.link import PAUSE, Call, Change, Entity, Link, LinkError
+from tonttu.live.night import work_apart
+from tonttu.live.notices import log
+from tonttu.live.parts import Part, parts
+from tonttu.live.publishing import Publisher
+from tonttu.live.setup import Setup
+from tonttu.live.store import Store, StoreError
+from tonttu.live.study import Study, Worker
+from tonttu.live.watching import watch
+
+FLUSH_S = 120  # Real seconds for which sensor events may wait in memory.
+_MOST_WAITING = 500
+_CHORES_S = 1
+_HEARTBEAT_S = 60
+_RETRY_S = 10
+_JUMP_S = 30
+_FAREWELL_S = 10
+
+
+class Runner:
+    """Runs a home until cancelled. It is its link's `Listener`."""
+
+    def __init__(
+        self,
+        link: Link,
+        store: Store,
+        home_path: Path,
+        *,
+        every: list[Part] | None = None,
+        worker: Worker = work_apart,
+    ) -> None:
+        self.link, self.store, self.home_path = link, store, home_path
+        self.home: Home | None = None
+        self.core = Core(store, link.now())
+        self.handover = Handover(self.core, link)
+        self.study = Study(self.core, link, home_path, worker)
+        self.started = asyncio.Event()
+        self.renames: dict[str, str] = {}
+        self._parts = parts() if every is None else every
+        self._publisher = Publisher()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._offset = link.now() - link.steady()
+        self._building, self._rebuild_at = asyncio.Lock(), math.inf
+        self._home_stamp: tuple[int, int] | None = None
+        self._flushed_at = self._beat_at = -math.inf
+        self._told: object = None
+        self._over = False
+        self._spoken = asyncio.Event()  # Set when the home is to be told of our state at once.
+
+    async def run(self) -> None:
+        """Run until cancelled, and then hand the home back. Raises `LinkError` if refused."""
+        await self.reload()
+        chores = (
+            self.link.run(self),
+            self._keep_house(),
+            self._keep_in_touch(),
+            self._keep_learning(),
+        )
+        tasks = [asyncio.create_task(chore) for chore in chores]
+        self.started.set()
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks[1:]:
+                task.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._farewell(), _FAREWELL_S)
+            for task in (rest := [*tasks, *self._tasks]):
+                task.cancel()
+            await asyncio.gather(*rest, return_exceptions=True)
+            with suppress(StoreError):
+                self._flush()
+            self._over = True
+            self.disconnected("")
+            if self._timer:
+                self._timer.cancel()
+            with suppress(StoreError):
+                self._flush()
+                self.store.sync()
+
+    def connected(self, entities: Sequence[Entity], states: Sequence[Change]) -> None:
+        if not self.core.online:
+            log.info("Connected to %s.", self.link.name)
+            self.core.notices.clear("link")
+            self.study.note_gap(self.link.now())
+            self.handover.distrust()
+            self._publisher.shown, self._told = None, None
+            self._spoken.set()
+        self.act(lambda now: self.core.connected(now, entities, states))
+
+    def disconnected(self, why: str) -> None:
+        if self.core.online:
+            self.store.put("heard until", self.link.now())
+        self.act(self.core.disconnected)
+        if why:
+            self.core.notices.post("link", "error", why, self.link.now())
+
+    def changed(self, change: Change) -> None:
+        self.act(lambda now: self.core.changed(now, change))
+
+    def renamed(self, old: str, new: str) -> None:
+        if self.core.setup and old in self.core.setup.names:
+            self.renames[old] = new
+            self.changed(Change(old, "unavailable"))
+
+    def switched(self, key: str, on: bool) -> None:
+        if key == PAUSE:
+            self.set_paused(on)
+            self.core.confirm()
+
+    def malformed(self, what: str) -> None:
+        text = f"A message from {self.link.name} could not be read, and was skipped: {what[:300]}"
+        self.core.notices.post("malformed", "warning", text, self.link.now(), lasts_s=3600)
+
+    def set_paused(self, paused: bool) -> None:
+        """Pause or go on. Nothing is learned from the time between."""
+        core, now = self.core, self.link.now()
+        if paused != core.paused:
+            start = now if paused else self.store.get("paused at", now)
+            self.store.put("paused at", start)
+            self.study.leave_out(start, None if paused else now)
+            core.set_paused(paused)
+            self.act(core.step)
+            core.note("note", "", "", "Tonttu was paused." if paused else "The pause was ended.")
+        self._publisher.shown = None
+        self._spoken.set()
+
+    def act(self, work: Callable[[float], object]) -> None:
+        """Give the core the time for some work, and then send its calls and await its timers."""
+        core, now = self.core, self.link.now()
+        offset, self._offset = self._offset, now - self.link.steady()
+        try:
+            if abs(self._offset - offset) > _JUMP_S:
+                core.clock_jumped(now, self._offset - offset)
+                self._rebuild_at = 0
+            work(now)
+        except Exception as error:
+            self._crashed(error)
+        while core.outbox:
+            self._spawn(self._send(core.outbox.pop(0)))
+        if self._timer:
+            self._timer.cancel()
+        wait_s = min((core.wake_at - now) / self.link.speed, 60)
+        self._timer = asyncio.get_running_loop().call_later(max(wait_s, 0.001), self.act, core.tick)
+
+    async def reload(self) -> None:
+        """Read home.toml, and put a new agent in charge. A faulty file changes nothing."""
+        async with self._building:
+            self._rebuild_at, self._home_stamp = math.inf, self._stamp_home()
+            try:
+                home = read_home(self.home_path) if self._home_stamp else self.home
+                await self._build(home)
+                self.core.notices.clear("home")
+            except TonttuError as error:
+                if not self.started.is_set():
+                    raise
+                self.core.notices.post("home", "error", f"{error} (not applied)", self.link.now())
+                if self.core.setup is None:
+                    with suppress(TonttuError):
+                        await self._build(self.home)
+
+    async def _build(self, home: Home | None) -> None:
+        if home is None:
+            return
+        core = self.core
+        recent, modes = core.recent_events(self.link.now()), dict(core.modes)
+
+        def prepare() -> Setup:
+            setup = Setup(home, self._parts, self.store.get, core.interlocks)
+            setup.set_modes(modes)
+            setup.catch_up(recent)
+            setup.compile(core.now)
+            return setup
+
+        setup = await asyncio.to_thread(prepare)
+        if home != self.home and (self.home or setup.model is None):
+            self.study.ask()
+        self.home = home
+        for source in [source for source in core.modes if source not in setup.sources]:
+            del core.modes[source]
+            self.handover.assign(source, ())
+        self.act(lambda now: core.adopt(now, setup))
+        if core.setup is setup:
+            core.notices.clear("crash")
+        self._spoken.set()
+
+    async def confirmed(self) -> None:
+        """Wait until all that has changed is on the disk."""
+        self._flush()
+        await asyncio.to_thread(self.store.sync)
+
+    async def settle(self) -> None:
+        """Send a heartbeat, and set the owner's automations as they should be."""
+        core = self.core
+        if core.online:
+            able = not ({"store", "stop"} & core.interlocks.stops.keys() or "crash" in core.notices)
+            await self.handover.settle(able=able)
+
+    def _stamp_home(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = self.home_path.stat()
+            return status.st_mtime_ns, status.st_size
+        return None
+
+    def _crashed(self, error: Exception) -> None:
+        """An agent that has raised is in no known state, so it is replaced."""
+        log.log(
+            logging.DEBUG if isinstance(error, TonttuError) else logging.ERROR, "", exc_info=error
+        )
+        text = f"The agent failed, and will be started again: {type(error).__name__}: {error}"
+        self.core.notices.post("crash", "error", text, self.link.now())
+        self.core.drop_agent()
+        self._rebuild_at = time.monotonic() + _RETRY_S
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _send(self, call: Call) -> None:
+        try:
+            await self.link.send(call)
+        except LinkError as error:
+            self.core.note("failed", call.entity, call.value, f"It could not be sent: {error}")
+
+    def _flush(self) -> None:
+        core, self._flushed_at = self.core, time.monotonic()
+        if core.online:
+            self.store.put("heard until", self.link.now())
+        if self.home and core.setup and not self._over:
+            self.store.put("why", explain_rooms(core))
+            self.store.put("why at", [self.link.now(), self.home.timezone])
+        core.commit()
+
+    async def _keep_house(self) -> None:
+        core = self.core
+        while True:
+            await asyncio.sleep(_CHORES_S / min(self.link.speed, 4))
+            self.act(core.tick)
+            watch(core, self.link.name, self.renames)
+            (events, entries), waited_s = self.store.waiting, time.monotonic() - self._flushed_at
+            due = entries or core.unsynced or events > _MOST_WAITING or waited_s > FLUSH_S
+            if waited_s > _RETRY_S if "store" in core.interlocks.stops else due:
+                unsynced, core.unsynced = core.unsynced, False
+                with suppress(StoreError):
+                    await self.confirmed() if unsynced else self._flush()
+            stale = time.monotonic() >= self._rebuild_at or self._stamp_home() != self._home_stamp
+            if stale and not self._building.locked():
+                self._spawn(self.reload())
+
+    async def _keep_in_touch(self) -> None:
+        core = self.core
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHORES_S):
+                    await self._spoken.wait()
+            self._spoken.clear()
+            if not core.online:
+                continue
+            told = self.handover.fallback(), "store" in core.notices, "crash" in core.notices
+            since_s = time.monotonic() - self._beat_at
+            if told != self._told or since_s >= _HEARTBEAT_S:
+                if since_s > 2 * _HEARTBEAT_S:
+                    self.handover.distrust()
+                self._told, self._beat_at = told, time.monotonic()
+                await self.settle()
+            if entities := self._publisher.news(core, self.link.now()):
+                with suppress(LinkError):  # They are all shown again on connecting.
+                    await self.link.publish(entities)
+
+    async def _keep_learning(self) -> None:
+        while True:
+            setup = self.core.setup
+            ready = setup and self.core.online and self.study.due(self.link.now(), setup.home.zone)
+            if setup and ready and await self.study.run(list(setup.names), setup.home.zone):
+                await self.reload()
+            await asyncio.sleep(_CHORES_S / 4)
+
+    async def _farewell(self) -> None:
+        self.act(self.core.stop)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.settle()
