@@ -112,6 +112,20 @@ def test_a_long_corridor_is_solved_in_a_few_rounds_and_never_made_dense(directio
     assert_allclose(solution.values, 1000 * 0.999**distance, rtol=0, atol=1e-6)
 
 
+def test_a_long_ladder_whose_first_policy_forgets_at_once_takes_few_rounds():
+    states = 5000
+    columns = np.column_stack(
+        [np.zeros(states, int), np.minimum(np.arange(states) + 1, states - 1)]
+    )
+    matrix = scipy.sparse.coo_array((np.ones(2 * states), (np.arange(2 * states), columns.ravel())))
+    rewards = np.zeros((states, 2))
+    rewards[-1, 1] = 1
+    rewards[-2, 0] = 2
+    solution = solve(MDP(matrix, rewards, 0.999), iterations=20)
+    assert solution.converged
+    assert solution.values[0] == pytest.approx(1000 * 0.999 ** (states - 1))
+
+
 def test_a_run_that_is_cut_short_says_so():
     solution = solve(walk(300, 0.999), iterations=1)
     assert not solution.converged

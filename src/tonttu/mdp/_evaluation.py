@@ -1,6 +1,6 @@
 """Policy evaluation: solving (I - discount * P) values = rewards, as accurately as asked."""
 
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
@@ -34,11 +34,9 @@ class Chain:
         # With a slot for each row, another policy rewrites only the rows in which it differs.
         slot = longest if states * longest <= len(rows.chances) else 0
         room = states * slot or len(rows.chances)
-        self._source, self._actions = (
-            (*rows, rewards.ravel(), discount, slot),
-            rewards.size // states,
-        )
-        self._held, self._factors = np.full(states, -1), cast(_Factors | None, None)
+        self._source = *rows, rewards.ravel(), discount, slot
+        self._actions, self._held = rewards.size // states, np.full(states, -1)
+        self._factors: _Factors | None = None
         self.rewards, self.changed = np.empty(states), 0
         self.lumped = _LUMPED  # It must be 0 if a row can sum to more than 1.
         begins, ends = np.empty(states, np.uint32), np.empty(states, np.uint32)

@@ -24,10 +24,10 @@ _FACTORED_ROUNDS = 30
 _CREEPING = 30  # A round that changes no more actions than this has spread little news.
 _FORCING = 0.03  # A policy that may still change is evaluated to this share of the residual.
 _RELAXATIONS = 10  # Of a policy, after each sweep.
-_PASSES = 20  # The most sweeps before a Krylov method takes over,
-_SLOW = 3  # or the most that may be slow: they leave
-_CONTRACTION = 0.5  # this share of the residual,
-_SETTLED = 0.01  # though less than this share of the policy changes.
+_PASSES = 20  # The most sweeps before a Krylov method takes over.
+_SLOW = 3  # A stage gives way after more slow rounds than this.
+_CONTRACTION = 0.5  # A slow round leaves at least this share of the residual.
+_SETTLED = 0.01  # A sweep that changes more of the policy than this is not slow.
 _UNPROVED = 8  # Sweeps between two error bounds.
 
 
@@ -46,12 +46,11 @@ def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
 
 def _while_mixing(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
     """Follow each policy for as many steps as its rate of mixing makes worthwhile."""
-    steps, first = 3, backup.high - backup.low
-    while True:
-        span = backup.high - backup.low
-        before = chain.follow(backup.policy).step(
-            backup.improved + backup.shift * model.discount, steps
-        )
+    first = span = backup.high - backup.low
+    steps, slow = 3, 0
+    while slow <= _SLOW:
+        centred = backup.improved + backup.shift * model.discount
+        before = chain.follow(backup.policy).step(centred, steps)
         values = chain.step(before)
         before -= values
         left = before.max() - before.min()
@@ -59,15 +58,16 @@ def _while_mixing(model: MDP, chain: Chain, backup: Backup, tolerance: float) ->
             return backup
         rate = max((left / span) ** (1 / (steps + 1)), 1e-3)
         yield (backup := model.back_up(values))
-        # Improvement converges quadratically, so each policy deserves more steps than the last.
+        slow += backup.high - backup.low > _CONTRACTION * span
         span = backup.high - backup.low
-        if not span > 0:
-            return backup
+        # Improvement converges quadratically, so each policy deserves more steps than the last.
         wanted = max(span * min(0.1, span / first), 4 * enough(model, backup, tolerance))
-        steps = max(1, math.ceil(math.log(wanted / span, rate)))
+        steps = math.ceil(math.log(wanted / span, rate)) if span > wanted else 1
+    return backup
 
 
 def _while_banded(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
+    """Evaluate each policy by its incomplete factors, as long as that pays."""
     dropped, slow = chain.follow(backup.policy).factors.dropped, 0
     if np.count_nonzero(dropped > _NEARLY_EXACT) > len(dropped) / 2:
         return backup
