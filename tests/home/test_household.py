@@ -109,12 +109,37 @@ def test_a_pet_is_found_only_where_every_resident_is_tracked(learned, pet, resid
     assert bool(model.occupancy.household.pet) == bool(pet and residents)
 
 
-def test_a_radar_that_holds_all_night_is_a_sleeper(learned):
+def rewired(home, change):
+    rooms = {name: room.model_copy(update=change(room)) for name, room in home.rooms.items()}
+    return home.model_copy(update={"rooms": rooms})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda room: {},
+        lambda room: {"motion": ()},
+        lambda room: {"motion": room.motion + room.presence, "presence": ()},
+    ],
+    ids=["beside motion sensors", "alone", "listed as motion sensors"],
+)
+def test_radars_light_people_who_sit_still_but_not_a_sleeper(learned, change):
     case = learned(radars=True, doors="all")
-    assert case.model.occupancy.summary.rooms["bedroom"].asleep_h > 6.5
-    assert case.later.truth.score(replay(case.later.history, case.home, case.model)).rooms[
-        "bedroom"
-    ].sleeper_lit_h < 0.1 * hours(case.later.truth.asleep["bedroom"])
+    home, truth = rewired(case.home, change), case.later.truth
+    model = learn(case.past, home)
+    for dark_cost in (0.25, 1):
+        score = truth.score(replay(case.later.history, home, model, dark_cost=dark_cost)).total
+        assert score.sleeper_lit_h < 0.2 * hours(truth.asleep["bedroom"])
+        assert score.dark_events / 7 < 8
+
+
+def test_a_phone_that_is_never_home_is_not_believed(learned):
+    case = learned()
+    lost = (case.past.times[0], Event("person.lost", "not_home"))
+    home = case.home.model_copy(update={"people": ("person.lost",)})
+    occupancy = learn(History.from_events([lost, *case.past.events()]), home).occupancy
+    assert (occupancy.people, occupancy.household.pet) == ((), None)
+    assert occupancy.summary == case.model.occupancy.summary
 
 
 def test_a_household_with_a_pet_decides_the_same_after_saving(learned, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from tonttu.agent import Cause, Event
+from tonttu.core import InputError
 from tonttu.home.controller import build_agent, build_timer_agent
 from tonttu.home.hindsight import Hindsight, Usage
 from tonttu.home.history import History
@@ -63,7 +64,7 @@ def test_a_room_that_did_no_better_than_a_timer_runs_on_that_timer_and_says_so(l
     ]
     on, off = (c for c in build_agent(case.home, model).run(events) if c.output == "light.kitchen")
     assert off.time - on.time == pytest.approx(seconds, abs=10)
-    assert "the model did no better on recent days" in off.reason.text
+    assert "as the model has done no better" in off.reason.text
     assert f"kitchen ({seconds / 60:g} min)" in model.describe(0.25)
 
 
@@ -132,8 +133,8 @@ def test_every_command_gives_its_belief_and_costs_and_lights_take_turns(learned)
         belief, costs = command.reason.belief, command.reason.costs
         assert f"{belief['awake']:.0%} that somebody is awake" in command.reason.text
         assert command.output.removeprefix("light.") in command.reason.text
-        if command.reason.text.startswith("No motion"):
-            assert costs[command.value] == min(costs.values())
+        overruled = "light less, but" in command.reason.text
+        assert overruled == (costs[command.value] > min(costs.values()))
 
 
 def test_a_stuck_sensor_neither_holds_its_light_nor_poisons_the_model():
@@ -168,3 +169,15 @@ def test_the_estimates_are_near_the_simulators_truth(learned):
     assert estimate.lit_h == pytest.approx(truth.lit_h / 7, rel=0.05)
     assert estimate.waste_h == pytest.approx(truth.waste_h / 7, rel=0.25)
     assert estimate.dark_events == pytest.approx(truth.dark_events / 7, rel=0.6)
+
+
+def test_a_room_that_was_never_used_gets_a_usual_timer(learned):
+    case = learned()
+    past = History.from_events(x for x in case.past.events() if "bathroom" not in x[1].name)
+    assert learn(past, case.home).timers_s(0.25)["bathroom"] == 600
+
+
+def test_a_model_does_not_fit_a_home_whose_household_is_described_otherwise(learned):
+    case = learned()
+    with pytest.raises(InputError, match="another value of 'pets'"):
+        case.model.check_fits(case.home.model_copy(update={"pets": 1}))

@@ -5,39 +5,21 @@ row to scalar code. These hold two blocks of columns in registers instead, on an
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from tonttu.core.kernels import Compiler
 
 _WIDTHS = (16, 8, 4, 2, 1)  # Columns in a block. The widest that fits the matrix is used.
 _DEPTH = 32  # Rows taken across the whole matrix at a time, so that memory is read in order.
 
-# Kernels allocate nothing, so they can do without the reference counts that each view would cost.
-# Sums may be reordered, but infinities keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
-    "nogil": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing."""
-    return cast(Function, njit(**_OPTIONS)(function))
-
-
-def helper(function: Function) -> Function:
-    """Compile a part of a kernel. Python must not call it."""
-    return cast(Function, njit(**_INLINED)(function))
+_REORDERING = {"reassoc", "contract"}  # Sums may be reordered, but infinities keep their meaning.
+kernel = Compiler(fastmath=_REORDERING)
+helper = Compiler(fastmath=_REORDERING, forceinline=True, no_cpython_wrapper=True)  # Kernels' own.
 
 
 def splat(builder: Any, value: Any, width: int) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tonttu.agent import Agent, Command, Context, Decider, Event, Guard
 from tonttu.home.config import Home
-from tonttu.home.history import ON, History
+from tonttu.home.history import OFF, ON, History
 from tonttu.home.lighting.daylight import Daylight, daylight_sensor
 from tonttu.home.model import Model
 from tonttu.home.occupancy.past import Past
@@ -91,7 +91,7 @@ class Hindsight:
             self._home.rooms[name].lights[0]: [] for name in self.rooms
         }
         for command in commands:
-            if command.output in changes:
+            if command.output in changes and command.value in (ON, OFF):
                 changes[command.output].append((command.time, command.value == ON))
         return {
             name: spans_on(own, self._end)

@@ -1,8 +1,9 @@
 """Everything that is learned from a home's history, and the learning of it."""
 
+import json
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tonttu.home.lighting.situations import Experience, Floats, Met, Tally
 from tonttu.home.occupancy.household import PEOPLE
 from tonttu.home.occupancy.model import Occupancy, learn_occupancy
 from tonttu.home.occupancy.past import Past
-from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of, with_timing
+from tonttu.home.occupancy.sensors import as_found, sensed_rooms, sensors_of, with_timing
 
 _LEAST_DAYS = 1 / 24
 _OCCUPANCY_WORK = 0.7  # Its share of the time that learning takes.
@@ -25,6 +26,7 @@ class Model:
     """A home's occupancy, and each sensed room's experience and check on itself."""
 
     timezone: str
+    told: dict[str, str]  # What `home.toml` said of each setting that learning heeds.
     occupancy: Occupancy
     experiences: tuple[Experience, ...]
     checks: tuple[Check, ...]
@@ -41,7 +43,7 @@ class Model:
         text = f"The model follows {who}{', a pet' if household.pet else ''} and any guest."
         if timers := self.timers_s(dark_cost):
             listed = ", ".join(f"{name} ({seconds / 60:g} min)" for name, seconds in timers.items())
-            text += f" On recent days it did no better than a timer, so one runs in: {listed}."
+            text += f" It has done no better than a timer, so one runs, in: {listed}."
         return text
 
     def check_fits(self, home: Home) -> None:
@@ -51,9 +53,27 @@ class Model:
             raise InputError(f"was learned in {self.timezone}, not {home.timezone}; {again}")
         if odd := set(rooms) ^ set(sensed_rooms(home)):
             raise InputError(f"was learned with other rooms ({min(odd)!r} differs); {again}")
-        learned = {replace(sensor, hold_s=0, blind_s=0) for sensor in self.occupancy.sensors}
-        if odd := {sensor.entity_id for sensor in learned ^ set(sensors_of(home, rooms))}:
+        learned, listed = (
+            {(sensor.entity_id, sensor.rooms, sensor.kind == "doors") for sensor in sensors}
+            for sensors in (self.occupancy.sensors, sensors_of(home, rooms))
+        )
+        if odd := {entity_id for entity_id, *_ in learned ^ listed}:
             raise InputError(f"was learned with other sensors ({min(odd)!r} differs); {again}")
+        for key, value in _told(home).items():
+            if self.told.get(key) != value:
+                raise InputError(f"was learned with another value of {key!r}; {again}")
+
+
+def _told(home: Home) -> dict[str, str]:
+    sleep = {name: room.sleep for name, room in home.rooms.items() if room.sleep is not None}
+    settings = {
+        "residents": home.residents,
+        "pets": home.pets,
+        "people": sorted(home.people),
+        "sleep": sorted(sleep.items()),
+        "presence": sorted(radar for room in home.rooms.values() for radar in room.presence),
+    }
+    return {key: json.dumps(value) for key, value in settings.items()}
 
 
 def learn(
@@ -66,24 +86,25 @@ def learn(
         raise InputError(
             "no room has a 'motion' or 'presence' sensor, so there is nothing to learn"
         )
-    sensors = sensors_of(home, names)
+    sensors = tuple(as_found(sensor, history) for sensor in sensors_of(home, names))
     past = Past(history, sensors, home)
     if past.days < _LEAST_DAYS:
         raise InputError("has under an hour of the rooms' motion to learn from; a week is best")
     sensors = tuple(map(with_timing, sensors, past.spans))
     days = [past.read(sensors, *piece) for piece in past.pieces()]
-    occupancy = learn_occupancy(days, sensors, home, lambda done: report(_OCCUPANCY_WORK * done))
+    believed = home.model_copy(update={"people": tuple(past.people)})
+    occupancy = learn_occupancy(
+        days, sensors, believed, lambda done: report(_OCCUPANCY_WORK * done)
+    )
 
     tally, recent = Tally(len(names)), deque[Met](maxlen=RECENT_DAYS)
     for done, (day, chances) in enumerate(zip(days, occupancy.follow(days), strict=True), 1):
         recent.append(tally.add(chances, day.held)._replace(chances=_brief(chances)))
         report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done / len(days))
-    experiences, hindsight = (
-        tally.experiences(),
-        [*map(_brief, occupancy.look_back(days[-RECENT_DAYS:]))],
-    )
+    experiences = tally.experiences()
+    hindsight = [_brief(day) for day in occupancy.look_back(days[-RECENT_DAYS:])]
     checks = check_rooms(experiences, recent, hindsight, pet=bool(occupancy.household.pet))
-    return Model(home.timezone, occupancy, experiences, checks)
+    return Model(home.timezone, _told(home), occupancy, experiences, checks)
 
 
 def _brief(chances: Floats) -> Floats:

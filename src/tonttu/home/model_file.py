@@ -72,7 +72,10 @@ class _Experience(_Part):
         totals = np.zeros((SITUATIONS, 4))
         for met, *sums in self.totals:
             totals[met] = sums
-        return Experience(csr_array((count, (source, target)), (SITUATIONS, SITUATIONS)), totals)
+        follows = csr_array((count.astype(np.int64), (source, target)), (SITUATIONS, SITUATIONS))
+        if (totals.max(axis=1) > 1.001 * follows.sum(axis=1)).any():
+            raise ValueError("a room's chances add up to more than its ticks")
+        return Experience(follows, totals)
 
 
 class _Room(_Part):
@@ -81,11 +84,13 @@ class _Room(_Part):
     experience: _Experience
     policies: list[tuple[_Total, _Total]]
     timers: list[list[tuple[_Total, _Total]]]
+    movements: _Index
 
     def check(self) -> Check:
         return Check(
             np.reshape(self.policies, (len(DARK_COSTS), 2)),
             np.reshape(self.timers, (len(DARK_COSTS), len(TIMERS_S), 2)),
+            self.movements,
         )
 
 
@@ -93,6 +98,8 @@ class _File(_Part):
     format: Literal["tonttu model"] = "tonttu model"
     version: int = VERSION
     timezone: str
+    told: dict[str, str]
+    people: list[str]
     sensors: list[Sensor]
     false_alarms: list[Annotated[float, Field(gt=0, lt=1)]]
     residents: Annotated[int, Field(ge=1, le=MOST_RESIDENTS)]
@@ -119,7 +126,8 @@ class _File(_Part):
         names = tuple(room.name for room in rooms)
         return Model(
             self.timezone,
-            Occupancy(names, tuple(self.sensors), household, self.summary),
+            self.told,
+            Occupancy(names, tuple(self.sensors), tuple(self.people), household, self.summary),
             tuple(room.experience.build() for room in rooms),
             tuple(room.check() for room in rooms),
         )
@@ -131,6 +139,8 @@ def model_text(model: Model) -> str:
     parts = zip(occupancy.rooms, household.awake, model.experiences, model.checks, strict=True)
     return _File(
         timezone=model.timezone,
+        told=model.told,
+        people=list(occupancy.people),
         sensors=list(occupancy.sensors),
         false_alarms=household.false_alarms.tolist(),
         residents=household.residents,
@@ -143,6 +153,7 @@ def model_text(model: Model) -> str:
                 experience=_Experience.of(experience),
                 policies=check.policies.tolist(),
                 timers=check.timers.tolist(),
+                movements=check.movements,
             )
             for name, awake, experience, check in parts
         ],

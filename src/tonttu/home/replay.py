@@ -14,7 +14,7 @@ from tonttu.home.controller import build_agent
 from tonttu.home.history import History
 from tonttu.home.model import Model
 from tonttu.home.occupancy.past import Past
-from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of
+from tonttu.home.occupancy.sensors import as_found, sensed_rooms, sensors_of
 
 _MOST_LEARNED_S = 30 * 86_400
 _PARTS = 50
@@ -22,7 +22,8 @@ _PARTS = 50
 
 def split(history: History, home: Home) -> tuple[History, History]:
     """Return a part to learn from, half of the recorded time but 30 days at most, and the rest."""
-    past = Past(history, sensors_of(home, sensed_rooms(home)), home)
+    sensors = tuple(as_found(sensor, history) for sensor in sensors_of(home, sensed_rooms(home)))
+    past = Past(history, sensors, home)
     if not past.days:
         return history, history
     recorded_s = np.repeat(np.r_[0, np.diff(past.stretches).cumsum()], 2)[1:-1]
@@ -57,7 +58,7 @@ def decisions_text(commands: Iterable[Command], zone: ZoneInfo) -> str:
     """Return commands as CSV, with the home's own times."""
     rows = (
         f"{datetime.fromtimestamp(time, zone).isoformat(timespec='milliseconds')},"
-        f"{csv_cell(output)},{value},{csv_cell(reason.text)}\n"
+        f"{csv_cell(output)},{csv_cell(str(value))},{csv_cell(reason.text)}\n"
         for time, output, value, reason, *_ in commands
     )
     return "time,entity_id,state,reason\n" + "".join(rows)

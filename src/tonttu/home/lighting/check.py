@@ -19,6 +19,8 @@ from tonttu.home.score import REPEAT_S
 RECENT_DAYS = 7
 DARK_COSTS = (0.02, 0.25, 3.0)
 TIMERS_S = (15, 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 7200)
+_FEWEST_MOVEMENTS = 20  # With fewer, nothing is known of the room, and it gets a usual timer.
+_UNTRIED_S = 600
 
 
 class Check(NamedTuple):
@@ -26,9 +28,12 @@ class Check(NamedTuple):
 
     policies: Floats  # (len(DARK_COSTS), 2)
     timers: Floats  # (len(DARK_COSTS), len(TIMERS_S), 2), under the same manners
+    movements: int  # How often a sensor came on in the room.
 
     def better_timer_s(self, dark_cost: float) -> float | None:
         """Return the best timer at this cost if the policy did no better than it, or else None."""
+        if self.movements < _FEWEST_MOVEMENTS:
+            return _UNTRIED_S
         nearest = int(np.abs(np.log(DARK_COSTS) - np.log(dark_cost + 1e-9)).argmin())
         timers, checked = self.timers[nearest], [1, DARK_COSTS[nearest]]
         if self.policies[nearest] @ checked < (timers @ checked).min():
@@ -50,7 +55,8 @@ def check_rooms(
         for cost, out in zip(DARK_COSTS, scores, strict=True):
             choices, manners = solve_policy(experience, cost).lit, Manners.at(cost, pet=pet)
             _score(*then, after, choices, np.array(TIMERS_S) // TICK_S, *manners, out)
-        checks.append(Check(scores[:, 0], scores[:, 1:]))
+        movements = int(np.count_nonzero(np.diff(then.quiet) < 0))
+        checks.append(Check(scores[:, 0], scores[:, 1:], movements))
     return tuple(checks)
 
 
@@ -74,9 +80,9 @@ def _score(
         stays, arrived = lasting(hindsight[:, AWAKE], tick)
         for way in range(len(out)):
             was = lit[way]
-            wanted = quiet[tick] <= timers[way - 1] if way else choices[situations[tick], int(was)]
             lit[way] = overrule(
-                wanted, was, chances[tick, AWAKE], chances[tick, ASLEEP], quiet[tick],
+                choices[situations[tick], int(was)], timers[way - 1] if way else 0, was,
+                chances[tick, AWAKE], chances[tick, ASLEEP], quiet[tick],
                 sleeper_odds, least_ticks, least_awake,
             )  # fmt: skip
             if lit[way]:

@@ -16,6 +16,7 @@ from tonttu.home.lighting.reasons import explain
 from tonttu.home.lighting.situations import Floats, Ints, situation
 from tonttu.home.model import Model
 from tonttu.home.occupancy.household import ASLEEP, AWAKE
+from tonttu.home.occupancy.past import GAP_S
 from tonttu.home.occupancy.sensors import TICK_S, is_away
 from tonttu.home.occupancy.tracker import MOST_AHEAD, Tracker
 
@@ -44,10 +45,11 @@ class Lighting(Decider):
         self._daylight = {daylight_sensor(name): room for room, name in enumerate(self._rooms)}
         self._lights = [home.rooms[name].lights for name in self._rooms]
         self._room_of = {light: room for room, own in enumerate(self._lights) for light in own}
-        self.inputs = {*self._sensors, *self._daylight, *self._room_of, *home.people}
+        self.inputs = {*self._sensors, *self._daylight, *self._room_of, *occupancy.people}
         policies = [solve_policy(experience, dark_cost) for experience in model.experiences]
         self._choices, self._costs_h = (np.array(part) for part in zip(*policies, strict=True))
         self._manners = Manners.at(dark_cost, pet=bool(occupancy.household.pet))
+        self._residents = occupancy.household.residents
         self._timers_s = model.timers_s(dark_cost)
         self._timers = np.array(
             [self._timers_s.get(name, 0) // TICK_S for name in self._rooms], int
@@ -69,6 +71,8 @@ class Lighting(Decider):
             # In shadow, a press answers some other lighting, and would not have been made.
             if cause is not Cause.PERSON or value != ON or context.in_shadow(name):
                 return
+            # Whatever the phones say, somebody is in, and may be a resident without one.
+            self._tracker.notice_away(now, min(self._away(context), self._residents - 1))
             self._tracker.notice_press(now, self._room_of[name])
         elif name in self._daylight:
             if value == OFF:  # Its wish counts again, so the reason is brought up to date.
@@ -76,8 +80,7 @@ class Lighting(Decider):
                 self._want(context, self._daylight[name], "The daylight has gone. ")
             return
         else:
-            away = sum(is_away(context.readings.get(person)) for person in self._home.people)
-            self._tracker.notice_away(now, away)
+            self._tracker.notice_away(now, self._away(context))
         self._last_event = now
         self._decide(context, now)
 
@@ -91,6 +94,9 @@ class Lighting(Decider):
         ahead = min(max(int(now // TICK_S) - self._tick, 0), self._ahead)
         chances = self._tracker.chances[ahead].tolist()
         return dict(zip(self._rooms, map(RoomBelief, *chances), strict=True))
+
+    def _away(self, context: Context) -> int:
+        return sum(is_away(context.readings.get(person)) for person in self._occupancy.people)
 
     def _decide(self, context: Context, now: float) -> None:
         tracker, tick = self._tracker, int(now // TICK_S)
@@ -106,7 +112,8 @@ class Lighting(Decider):
         )  # fmt: skip
         for index in range(changed):
             self._want(context, self._changes.item(index))
-        context.wake_at((tick + wait) * TICK_S)
+        if now - self._last_event < GAP_S or self._lit.any():  # Or else it is a holiday.
+            context.wake_at((tick + wait) * TICK_S)
 
     def _want(self, context: Context, room: int, opening: str = "") -> None:
         lit = self._lit.item(room)
@@ -148,12 +155,10 @@ def _switch(
             where = situation(awake, asleep, quiet_here, quiet)
             if step == 0:
                 situations[room] = where
-            wanted = (
-                quiet_here <= timers[room] if timers[room] else choices[room, where, int(lit[room])]
-            )
             wanted = overrule(
-                wanted, lit[room], awake, asleep, quiet_here, sleeper_odds, least_ticks, least_awake
-            )
+                choices[room, where, int(lit[room])], timers[room], lit[room], awake, asleep,
+                quiet_here, sleeper_odds, least_ticks, least_awake,
+            )  # fmt: skip
             if wanted != lit[room]:
                 if step:
                     return changed, step

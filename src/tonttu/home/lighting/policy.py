@@ -43,6 +43,7 @@ class Manners(NamedTuple):
 @njit(cache=True, inline="always")
 def overrule(
     wanted: bool,
+    timer: int,
     lit: bool,
     awake: float,
     asleep: float,
@@ -51,11 +52,15 @@ def overrule(
     least_ticks: float,
     least_awake: float,
 ) -> bool:
-    """Tell whether to have a light on, given what a policy or a timer wants and the `Manners`."""
-    wanted = wanted or (lit and quiet < least_ticks - 1)
+    """Tell whether to have a light on, given what the policy wants and the `Manners`.
+
+    A `timer` of so many ticks stands in for the policy, but not over a sleeper, whom a radar sees.
+    """
     if asleep > max(0.5, sleeper_odds * awake):
         return wanted and lit
-    return wanted or (quiet == 0 and awake >= least_awake)
+    if timer:
+        wanted = quiet <= timer
+    return wanted or (lit and quiet < least_ticks - 1) or (quiet == 0 and awake >= least_awake)
 
 
 class Policy(NamedTuple):

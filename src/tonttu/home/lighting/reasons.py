@@ -26,13 +26,24 @@ def explain(
     else:
         why = f"No motion in {name}{_for(quiet_s)}{', but' if lit else ';'} it is {chance}"
         why += _likeliest(rooms, room, awake, asleep, sum(people))
-    timer = ""
-    if timer_s:
-        timer = f" A timer keeps it lit{_for(timer_s)}, as the model did no better on recent days."
-    costs = f"on {60 * costs_h[ON]:.1f}, off {60 * costs_h[OFF]:.1f}"
-    text = f"{opening}{why}.{timer} Expected cost in minutes of wasted light: {costs}."
+    on_s, off_s = 3600 * costs_h[ON], 3600 * costs_h[OFF]
+    margin = f"{abs(on_s - off_s):.0f} s" if abs(on_s - off_s) >= 1 else "under 1 s"
+    costs = f"{'On' if on_s < off_s else 'Off'} is expected to cost {margin} of wasted light less"
+    if timer_s and asleep[room] <= 0.5:
+        costs += f", but its timer of {timer_s / 60:g} min decides, as the model has done no better"
+    elif lit != (on_s < off_s):
+        costs += _overruled(lit, quiet_s)
+    text = f"{opening}{why}. {costs}."
     belief = {"awake": awake[room], "asleep": asleep[room]}
     return Reason(text, belief, costs_h)
+
+
+def _overruled(lit: bool, quiet_s: float) -> str:
+    if not lit:
+        return ", but a sleeper is not lit"
+    if quiet_s == 0:
+        return ", but a room is lit while its own sensor is on"
+    return ", but at this dark cost a light outlasts the last motion"
 
 
 def _for(seconds: float) -> str:

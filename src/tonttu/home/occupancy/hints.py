@@ -29,7 +29,9 @@ def guess(days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Ro
     outer_doors = np.array([_has_outer_door(room, sensors) for room in range(len(rooms))])
     slept_in = _signs_of_sleep(seen, night) > 1 + 0.4 * recorded_days
     beds = np.array([slept_in[at] if r.sleep is None else r.sleep for at, r in enumerate(rooms)])
-    naps = np.array([room.sleep is not False for room in rooms])
+    # A radar alone cannot tell a nap from a long sit, and the dark is the worse mistake.
+    watched = {sensor.rooms[0] for sensor in sensors if sensor.kind == "motion"}
+    naps = beds | [room.sleep is None and at in watched for at, room in enumerate(rooms)]
     return Hints(night, _exits(seen, night, outer_doors), beds, naps)
 
 

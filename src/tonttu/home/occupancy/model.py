@@ -62,6 +62,7 @@ class Occupancy:
 
     rooms: tuple[str, ...]
     sensors: tuple[Sensor, ...]
+    people: tuple[str, ...]  # The person entities that are believed.
     household: Household
     summary: Summary
 
@@ -121,7 +122,7 @@ def learn_occupancy(
     fit = fit_household(days, sensors, home, hints, progress)
     recorded = sum(len(day.hours) for day in days) / TICKS_A_DAY
     summary = Summary(round(recorded, 2), round(24 * fit.empty, 1), _habits(fit, names))
-    return Occupancy(names, sensors, fit.household, summary)
+    return Occupancy(names, sensors, home.people, fit.household, summary)
 
 
 def _habits(fit: Fit, names: tuple[str, ...]) -> dict[str, RoomSummary]:

@@ -22,6 +22,7 @@ from tonttu.home.occupancy.sensors import (
 )
 
 GAP_S = 86_400  # A silence longer than this is a recorder's outage or a holiday, not a routine.
+_SOMETIMES_HOME = 0.15
 _QUARTER = TICKS_AN_HOUR // 4  # Clocks change only on a quarter of an hour.
 
 
@@ -32,10 +33,13 @@ class Past:
         self.spans: list[Spans] = [spans_of(sensor, history) for sensor in sensors]
         self._zone = home.zone
         out = np.array([is_away(name) for name in history.state_names], np.int8)
-        self._people = [
-            (times // TICK_S, np.r_[np.int8(0), out[states]])
-            for times, states in map(history.changes, home.people)
-        ]
+        self.people: dict[str, tuple[NDArray[np.float64], NDArray[np.int8]]] = {}
+        for name in home.people:
+            times, states = history.changes(name)
+            lasting = np.diff(times, append=history.times[-1:]) if len(times) else times
+            # A phone that is hardly ever home has been lost or replaced.
+            if lasting @ (1 - out[states]) > _SOMETIMES_HOME * lasting.sum():
+                self.people[name] = times // TICK_S, np.r_[np.int8(0), out[states]]
         times = np.sort(np.concatenate([np.ravel(spans.on) for spans in self.spans]))
         breaks = np.flatnonzero(np.diff(times) > GAP_S)
         begins, ends = np.r_[times[:1], times[breaks + 1]], np.r_[times[breaks], times[-1:]]
@@ -59,7 +63,7 @@ class Past:
         hours = [datetime.fromtimestamp(q * _QUARTER * TICK_S, self._zone).hour for q in quarters]
         each: NDArray[np.int8] = np.repeat(np.array(hours, np.int8), _QUARTER)
         away = np.zeros(count, np.int8)
-        for ticks, out in self._people:
+        for ticks, out in self.people.values():
             away += out[np.searchsorted(ticks, first + np.arange(count), "right")]
         readings, held = read_ticks(sensors, self.spans, first, count)
         return Ticks(first, readings, held, each[first % _QUARTER :][:count], away)

@@ -91,6 +91,15 @@ def sensors_of(home: Home, rooms: tuple[str, ...]) -> tuple[Sensor, ...]:
     return tuple(Sensor(*key, tuple(indices)) for key, indices in found.items())
 
 
+def as_found(sensor: Sensor, history: History) -> Sensor:
+    """Return a motion sensor as a radar if it often holds for hours and then clears."""
+    if sensor.kind != "motion" or not len(history):
+        return sensor
+    radar = replace(sensor, kind="presence")
+    holds = np.count_nonzero(np.diff(spans_of(radar, history).on[:-1]) > sensor.stuck_s)
+    return radar if holds >= max(3, np.ptp(history.times) / (4 * 86_400)) else sensor
+
+
 def spans_of(sensor: Sensor, history: History) -> Spans:
     """Return when a sensor was on, and when it could not be believed. A door is on for a moment."""
     times, states = history.changes(sensor.entity_id)
