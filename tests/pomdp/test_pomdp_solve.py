@@ -104,7 +104,7 @@ def test_every_method_is_optimal_when_everything_is_seen(random_model):
 
 def test_blocks_change_no_value(tiger, by_tree):
     model = copies(tiger, 40)
-    found = pomdp.solve(model)
+    found = pomdp.solve(model, iterations=5000)
     assert len(found.stages[0]) == 40
     assert found.lower <= tiger_value() <= found.upper <= found.lower + 1e-3
     assert by_tree(model, 200, found) >= found.lower - 2e-3
@@ -117,7 +117,7 @@ def test_a_start_that_spans_blocks_keeps_its_value(tiger, by_tree, is_seen):
     visible = np.arange(70) // 2 * is_seen
     model = POMDP(ring.transitions, sensor, ring.rewards, 0.5, visible=visible)
     alone = pomdp.solve(POMDP(tiger.transitions, tiger.sensing, tiger.rewards, 0.5), gap=1e-6)
-    found = pomdp.solve(model, gap=1e-4)
+    found = pomdp.solve(model, gap=1e-4, iterations=20_000)
     assert len(found.stages[0]) >= 35
     assert_allclose([found.lower, found.upper, by_tree(model, 20, found)], alone.lower, atol=3e-4)
 

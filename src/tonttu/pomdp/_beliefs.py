@@ -54,8 +54,10 @@ def node_for(
     for index in range(at, at + size):
         beliefs.weights[index] /= total
         mixed = int(beliefs.weights[index] * _GRID + 0.37) + (beliefs.states[index] << 32)
-        mixed *= 0x2545F4914F6CDD1D
-        key += (mixed ^ mixed >> 29) * 0x369DEA0F31A53F85
+        for _ in range(3):  # With less mixing, mirrored beliefs can sum to the same key.
+            mixed *= 0x2545F4914F6CDD1D
+            mixed ^= mixed >> 32 & 0xFFFFFFFF
+        key += mixed
     bucket = key >> 32 & len(beliefs.buckets) - 1
     node = beliefs.buckets[bucket] - 1
     while node >= 0 and beliefs.nodes[node].key != key:

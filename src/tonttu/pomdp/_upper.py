@@ -33,7 +33,7 @@ def _share(beliefs: Beliefs, rest: Floats, node: int, least: float) -> tuple[flo
 
 @part
 def _best_point(
-    beliefs: Beliefs, rest: Floats, tally: Any, points: Records, mask: int, since: int, best: float
+    beliefs: Beliefs, rest: Floats, tally: Any, points: Records, mask: Any, since: int, best: float
 ) -> int:
     """Return the node changed after `since` that saves most on `rest`, if more than `best`."""
     found = -1
@@ -70,7 +70,7 @@ def _search(
     beliefs: Beliefs, upper: Upper, tally: Any, points: Records, bounds: Any, states: Codes
 ) -> None:
     """Put first among the supports a point that saves more than the present first, if any does."""
-    mask, saved, node = 0, 0.0, bounds.supports[0] + 0
+    mask, saved, node = np.intp(0), 0.0, bounds.supports[0] + 0
     for state in states:
         mask |= 1 << (state & 63)
     if node >= 0:
