@@ -307,6 +307,8 @@ class QLearner:
         count = len(self.action_names)
         if isinstance(allowed, np.ndarray) and allowed.dtype in (np.bool_, np.int8):
             return flags(allowed != 0, (count,), "a mask of actions")
+        if isinstance(allowed, str) and allowed in self.action_names:
+            allowed = [allowed]
         mask = np.full(count, allowed is None)
         for action in () if allowed is None else allowed:
             if isinstance(action, bool) and not isinstance(self.action_names[0], bool):

@@ -52,7 +52,7 @@ def total_reward(
     while True:
         values = merged.evaluate(chosen, merged.rewards, values)
         margin, worth = merged.margin(chosen, values), merged.worth(values)
-        yield merged.expand(chosen, values, math.inf)
+        yield (answer := merged.expand(chosen, values))
         better = merged.improved(chosen, worth, values + margin)
         before, total = total, math.fsum(values)
         if better is None or not total > before:
@@ -61,7 +61,8 @@ def total_reward(
             return
 
     # Among actions that tie, this seeks the slowest: it is policy iteration on rewards + margin.
-    steps = np.ones(len(chosen))
+    # It serves only the proof, so the answer stays as it is.
+    steps, kept = np.ones(len(chosen)), values
     while True:
         values = merged.evaluate(chosen, merged.rewards, values)
         steps = merged.evaluate(chosen, np.ones(len(merged.rewards)), steps)
@@ -69,11 +70,11 @@ def total_reward(
         upper, lower = values + margin * steps, values - margin * steps
         better = merged.improved(chosen, merged.worth(upper), upper - merged.rounding(upper))
         if better is None:
-            proved = (merged.worth(lower)[chosen] > lower + merged.rounding(lower)).all()
-            bound = max((upper - values).max(), (values - lower).max()) * (1 + 4 * EPSILON)
-            yield merged.expand(chosen, values, bound if proved else math.inf)
+            if (merged.worth(lower)[chosen] > lower + merged.rounding(lower)).all():
+                bound = max((upper - kept).max(), (kept - lower).max()) * (1 + 4 * EPSILON)
+                yield answer._replace(error_bound=bound)
             return
-        yield merged.expand(chosen, values, math.inf)
+        yield answer
         if (better == chosen).all():
             return  # The policy takes too many steps for floating point to count them.
         if not merged.ends(chosen := better, "with rewards that cancel, so the total has no limit"):
@@ -161,7 +162,7 @@ class _Merged:
             )
         return False
 
-    def expand(self, chosen: Integers, values: Floats, bound: float) -> Backup:
+    def expand(self, chosen: Integers, values: Floats) -> Backup:
         """Return the answer for the original states. In a loop, they head for its best exit."""
         model, pairs = self._model, self._pairs[chosen]
         backup, exits = model.back_up(values[self.labels]), pairs[pairs != _STOP]
@@ -171,7 +172,7 @@ class _Merged:
             ways = approach(model.transitions, self._states, inside, self._states[exits])
             rows = np.where(ways < 0, rows, ways)
         rows[self._states[exits]] = exits
-        return backup._replace(policy=rows % len(model.action_names), error_bound=bound)
+        return backup._replace(policy=rows % len(model.action_names))
 
     def _endless(self, chosen: Integers) -> Flags:
         backwards = links(self._matrix, self._owners, chosen).T.tocsr()
