@@ -99,7 +99,7 @@ def test_an_error_of_the_host_stays_its_own_and_gains_the_place():
 @pytest.mark.parametrize(
     ("program", "message"),
     [
-        ("(deffacts f (n 0)) (defrule up (n ?n) => (assert (n (+ ?n 1))))", "after 100 firings"),
+        ("(deffacts f (n 0)) (defrule up (n ?n) => (assert (n (+ ?n 1))))", "after 2,000 firings"),
         ("(defrule r => (while TRUE))", "turns of one loop"),
         ("(deffunction f () (f)) (defrule r => (f))", "calls nest deeper"),
         ('(defrule r => (bind ?s "a") (while TRUE (bind ?s (str-cat ?s ?s))))', "characters"),
@@ -107,7 +107,8 @@ def test_an_error_of_the_host_stays_its_own_and_gains_the_place():
 )
 def test_endless_work_stops_at_a_limit(program, message):
     with pytest.raises(LimitError, match=message):
-        Host(program, max_firings=100).run()
+        Host(program, max_firings=2000).run()
+    assert gc.isenabled()
 
 
 @pytest.mark.parametrize("runs", [False, True])

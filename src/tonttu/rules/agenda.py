@@ -156,10 +156,13 @@ class Agenda:
         """Drop dead entries now and then, at a cost that is constant per event on average."""
         time, size = self._runtime.memory.time, 0
         if time > self.next_tidy:
+            if self._runtime.running:
+                self._runtime.collector.hold()
+            facts = sum(len(template.by_index) for template in self._runtime.templates())
             for module in self._runtime.program.modules.values():
-                if len(module.heap) + len(module.claims) > 256:
+                if len(module.heap) + len(module.claims) > 256 + 8 * facts:
                     size += len(self.tidy(module)) + len(module.heap) + len(module.claims)
-            self.next_tidy = time + max(1024, 4 * size)
+            self.next_tidy = time + max(1024, len(self._runtime.rules), 4 * size)
 
     def tidy(self, module: Module, *, everything: bool = False) -> list[Match]:
         """Drop what can no longer fire, and return the activations that were found on the way."""

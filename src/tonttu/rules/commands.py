@@ -9,15 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tonttu.core import InputError, read_text, write_files
-from tonttu.core.sexpr import read_forms
 from tonttu.rules.agenda import describe
 from tonttu.rules.facts import Fact
 from tonttu.rules.functions import built_in, formatted
-from tonttu.rules.language.expressions import Scope
-from tonttu.rules.language.program import inner
-from tonttu.rules.language.special import read_fact
-from tonttu.rules.model import Expr, Rule, Site
-from tonttu.rules.values import ATOM, NUMBERS, String, Value, flat, from_python, single, to_python
+from tonttu.rules.language.data import read_fact_file
+from tonttu.rules.model import Rule
+from tonttu.rules.values import NUMBERS, String, Value, flat, from_python, single, to_python
 
 if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
@@ -110,23 +107,9 @@ def _set_duplication(runtime: "Runtime", on: Value) -> bool:
     return before
 
 
-def read_facts(runtime: "Runtime", text: str, file: str) -> list[tuple[Expr, Site]]:
-    """Return the facts of a text, which hold plain values only."""
-    top, scope, facts = read_forms(text, file, atom=ATOM), Scope(runtime), []
-    with runtime.program.transaction():
-        for index in range(len(top)):
-            form = inner(top, index, "a fact")
-            facts.append((read_fact(scope, form), Site(form)))
-            if scope.needs or scope.locals:
-                raise InputError(
-                    "a fact here holds plain values, not calls or variables", form.place()
-                )
-    return facts
-
-
 @command("load-facts", "l", "i", "files")
 def _load_facts(runtime: "Runtime", path: str) -> int:
-    facts = read_facts(runtime, read_text(str(path)), str(path))
+    facts = read_fact_file(runtime, read_text(str(path)), str(path))
     runtime.assert_all(facts)
     return len(facts)
 

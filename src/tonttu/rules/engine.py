@@ -1,18 +1,18 @@
 """The engine as its host sees it."""
 
 import dataclasses
-import gc
 import inspect
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import IO, Any, NamedTuple, TypeVar
 
 from tonttu.core import InputError, Limit, did_you_mean, read_text
 from tonttu.core.sexpr import SIZE
 from tonttu.rules import backward, explain, python, saving
-from tonttu.rules.commands import PERMISSIONS, read_facts
+from tonttu.rules.collector import Hold
+from tonttu.rules.commands import PERMISSIONS
 from tonttu.rules.facts import Fact
+from tonttu.rules.language.data import read_fact_file
 from tonttu.rules.language.special import SPECIAL
 from tonttu.rules.matchers import MATCHERS
 from tonttu.rules.model import Function, Global
@@ -117,18 +117,18 @@ class Engine:
         """Define the constructs in a text: all of them, or after an error none. `file` names it."""
         if not isinstance(text, str):
             raise InputError("load takes the text of a program; load_file takes a path")
-        with _without_collection(), self._runtime.loading() as loader:
+        with Hold(), self._runtime.loading() as loader:
             loader.read(text, file)
 
     def load_file(self, *paths: str | PathLike[str]) -> None:
         """Define the constructs in some files: all of them, or after an error none."""
-        with _without_collection(), self._runtime.loading() as loader:
+        with Hold(), self._runtime.loading() as loader:
             for path in paths:
                 loader.read(read_text(path, limit=Limit("bytes", SIZE.most)), path)
 
     def load_facts(self, text: str, file: str | PathLike[str] = "<text>") -> None:
         """Assert the facts in a text, such as `(guest (name Aino)) (door open)`."""
-        self._runtime.assert_all(read_facts(self._runtime, text, str(file)))
+        self._runtime.assert_all(read_fact_file(self._runtime, text, file))
 
     def reset(self) -> None:
         """Retract every fact, stop the timers, enable every rule, and assert the `deffacts`."""
@@ -281,18 +281,6 @@ class Engine:
         What had fired does not fire again, unless its rule has been edited since.
         """
         saving.restore(self._runtime, state)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Pause the garbage collector, whose passes over a growing program double the time to load."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _choose(what: str, name: str, choices: tuple[str, ...]) -> None:

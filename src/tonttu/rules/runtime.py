@@ -12,22 +12,24 @@ from tonttu.core import InputError, Limit, LimitError, did_you_mean
 from tonttu.core.sexpr import Form, read_forms
 from tonttu.rules import commands, functions
 from tonttu.rules.agenda import ALIASES, STRATEGIES, Agenda, describe
+from tonttu.rules.collector import Hold
 from tonttu.rules.compiler import compiled
 from tonttu.rules.errors import explained
 from tonttu.rules.facts import Fact, Memory
 from tonttu.rules.functions import BUILT_IN, KINDS
 from tonttu.rules.language.constructs import Loader
+from tonttu.rules.language.data import Datum
 from tonttu.rules.language.expressions import Scope
 from tonttu.rules.language.program import Program, fault
 from tonttu.rules.language.special import SPECIAL
 from tonttu.rules.matchers import Matching
-from tonttu.rules.model import NEVER, Body, Branch, Expr, Function, Module, Rule, Site
+from tonttu.rules.model import NEVER, Body, Branch, Expr, Function, Module, Rule
 from tonttu.rules.search import Search
 from tonttu.rules.streams import Streams
 from tonttu.rules.tables import Token
 from tonttu.rules.templates import Template
 from tonttu.rules.timers import Timers
-from tonttu.rules.values import ATOM, NUMBERS, Value, flat, from_python, to_python
+from tonttu.rules.values import ATOM, NUMBERS, Value, from_python, to_python
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class Runtime:
         self.rules: dict[Rule, None] = {}
         self.goals: dict[Value, Value] = {}
         self.last_symbol = 0
+        self.collector = Hold()
         self.watching_rules = False
         self.running = self.halted = False
         self.interrupted = False  # The cycle must look again at the focus and the agenda.
@@ -191,18 +194,10 @@ class Runtime:
             value = evaluate()
         return value
 
-    def assert_all(self, facts: Sequence[tuple[Expr, Site]]) -> None:
-        """Assert facts that have been read. Those of plain values need no code."""
-        for expr, site in facts:
-            _, template, slots = expr
-            if all(value[0] == "value" for slot in slots for value in slot):
-                pairs = zip(template.slots, slots, strict=True)
-                fields = [
-                    flat(*[x[1] for x in xs]) if slot.many else xs[0][1] for slot, xs in pairs
-                ]
-                self.memory.add(template, tuple(fields))
-            else:
-                self._guarded(Body(("do", ((expr, site),)), {}, set()))()
+    def assert_all(self, facts: Sequence[Datum | Body]) -> None:
+        with Hold():
+            for fact in facts:
+                self.memory.add(*fact) if isinstance(fact, Datum) else self._guarded(fact)()
 
     def apply(self, function: Function, args: Sequence[Value]) -> Value:
         """Call a function with arguments that could not be checked when they were read."""
@@ -351,6 +346,8 @@ class Runtime:
             raise explained(error, memory.origin and memory.origin[0].rule) from error.__cause__
         finally:
             self.running, memory.origin = False, None
+            if self.collector.held:
+                self.collector.release()
         if self._fault:
             self.raise_fault()
         return fired

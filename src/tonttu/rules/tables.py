@@ -58,6 +58,8 @@ class Table:
 
     def rows(self) -> list[Row]:
         """Return the rows, oldest first."""
+        if () in self.by_columns:
+            return self.by_columns[()].get((), [])[:]
         facts = sorted(self.template.by_index.values(), key=attrgetter("time"))
         return [row for fact in facts for row in fact.rows if row[TABLE] is self]
 
@@ -65,10 +67,10 @@ class Table:
         """Return the rows by their values in `columns`. From then on, this is kept up to date."""
         if columns not in self.by_columns:
             buckets: Buckets = defaultdict(list)
-            self.by_columns[columns] = buckets
             key = key_of(columns)
             for row in self.rows():
                 buckets[key(row)].append(row)
+            self.by_columns[columns] = buckets
             self.template.refile()
         return self.by_columns[columns]
 

@@ -9,12 +9,13 @@ from tonttu.core import InputError, Place, did_you_mean
 from tonttu.core.sexpr import SIZE, Form, read_forms
 from tonttu.rules.compiler import compiled
 from tonttu.rules.language.conditions import CONNECTIVES, read_rule
+from tonttu.rules.language.data import Datum, read_data
 from tonttu.rules.language.expressions import Scope, is_variable
 from tonttu.rules.language.program import at, fault, inner, word
 from tonttu.rules.language.slots import read_slot
-from tonttu.rules.language.special import SPECIAL, read_fact
+from tonttu.rules.language.special import SPECIAL
 from tonttu.rules.language.stamps import LITERAL, Stamp
-from tonttu.rules.model import Body, Expr, Function, Global, Module, Rule, Site
+from tonttu.rules.model import Body, Function, Global, Module, Rule, Site
 from tonttu.rules.templates import Template
 from tonttu.rules.values import ATOM, Value, flat
 
@@ -31,7 +32,7 @@ _PORTED = ("deftemplate", "deffunction", "defglobal")
 
 class Deffacts(NamedTuple):
     name: str
-    facts: list[tuple[Expr, Site]]
+    facts: list[Datum | Body]
 
 
 class Loader:
@@ -156,11 +157,7 @@ class Loader:
 
     def _deffacts(self, form: Form) -> None:
         name, start = self._name(form)
-        scope = Scope(self._runtime)
-        forms = [inner(form, index, "a fact") for index in range(start, len(form))]
-        facts = [(read_fact(scope, fact), Site(fact)) for fact in forms]
-        scope.body(("do", ()))
-        self._put("deffacts", name, Deffacts(name, facts))
+        self._put("deffacts", name, Deffacts(name, read_data(Scope(self._runtime), form, start)))
 
     def _deffunction(self, form: Form) -> None:
         name, start = self._name(form)

@@ -18,6 +18,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from tonttu.rules.agenda import Level, level_of
+from tonttu.rules.collector import Hold
 from tonttu.rules.matchers.plans import Planner, bounds
 from tonttu.rules.matchers.seeds import Part, Seed, play
 from tonttu.rules.matchers.sieve import Sieve
@@ -73,7 +74,7 @@ class Lazy:
                 parts = node.plan
         if parts is not None:
             for part in parts:
-                if seeds := part.choose(row):
+                if seeds := (part.sift or part.choose)(row):
                     first = seeds[0]
                     search = (
                         first.run(row, time, first) if len(seeds) == 1 else play(seeds, row, time)
@@ -109,9 +110,10 @@ class Lazy:
         )
 
     def _parts(self, row: Row, asserted: bool) -> list[Part]:
-        sieve = row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)
-        leaf = sieve.leaf(row)
-        return self._plans[leaf] if leaf in self._plans else self._plan(leaf)
+        with Hold():
+            sieve = row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)
+            leaf = sieve.leaf(row)
+            return self._plans[leaf] if leaf in self._plans else self._plan(leaf)
 
     def _sieve(self, table: Table, asserted: bool) -> Sieve[Seed]:
         if self._joins is None:

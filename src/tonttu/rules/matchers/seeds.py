@@ -16,7 +16,7 @@ from tonttu.rules.order import Join
 from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FIRST_SLOT, Row
 
-_HOT = 400  # Uses after which a choice is worth generating code for.
+_HOT = 300  # Uses after which a choice is worth generating code for.
 _LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
 _Item = TypeVar("_Item")
 # A seed; and perhaps a bucket of one row that it needs, with a column and the range for that.
@@ -139,7 +139,7 @@ class Choice:
             passes = " and ".join(names.get(test, test) for test in tests) or True
             source.line(f"if {passes}: seeds.append({source.name(seed)})")
         source.line("return seeds")
-        self.sift = source.function() if names else None
+        self.sift = source.function()
 
 
 def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
@@ -150,11 +150,12 @@ def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
 class Part:
     """The seeds of one level at one leaf of a sieve, indexed by thresholds on one column."""
 
-    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level")
+    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level", "sift")
 
     def __init__(self, level: Level, seeds: list[Seed]) -> None:
         self.level, self.heap, self.base = level, level[0].heap, level[1]
         self.everything = Choice(seeds)
+        self.sift: Callable[[Row], list[Seed]] | None = None  # Does all of `choose`, if it can.
         columns = Counter(chain.from_iterable(map(attrgetter("bounds"), seeds)))
         self.column = max(columns, key=columns.__getitem__, default=0)
         self.cuts = cuts_of(self.spans()) if columns else []
@@ -182,4 +183,5 @@ class Part:
         choice.uses += 1
         if not choice.uses:
             choice.heat()
+            self.sift = self.everything.sift
         return choice.seeds
