@@ -30,7 +30,7 @@
 (defrule no-longer-cold
   ?cold <- (cold living_room)
   (or (reading sensor.living_room_temperature ?celsius&:(>= ?celsius 21))
-      (state sensor.living_room_temperature unavailable))
+      (unavailable sensor.living_room_temperature))
   =>
   (retract ?cold))
 

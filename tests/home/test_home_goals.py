@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tonttu.agent import Action, Agent, Cause, Event, Hold, Mode, Move, Reflex, goal_request
+from tonttu.agent import Action, Agent, Cause, Event, Hold, Mode, Move, Reflex, Veto, goal_request
 from tonttu.agent.moves import cheapest_plan, holds, independent_parts
 from tonttu.core import InputError
 from tonttu.home.config import Home, read_home
@@ -20,8 +20,8 @@ START |= {DOOR: "on", "person.resident": "home"}
 class House:
     """Devices that obey after five seconds, unless they are deaf."""
 
-    def __init__(self, home=None, deaf=(), others=(), **start):
-        deciders, guard = assemble(home or read_home(EXAMPLE))
+    def __init__(self, home=None, deaf=(), others=(), checks=(), **start):
+        deciders, guard = assemble(home or read_home(EXAMPLE), checks=checks)
         self.goals = deciders[-1]
         self.agent = Agent([*deciders, *others], guard, initial=START | start)
         self.deaf, self.sent, self.vetoes, self.due, self.wake_at = deaf, [], [], [], 0
@@ -114,6 +114,18 @@ def test_a_lock_without_its_opt_in_is_vetoed_and_nothing_that_needs_it_is_done()
     assert [output for _, output, _ in house.run(999)] == [LIGHT, "notify.phone"]
     assert [veto.command.output for veto in house.vetoes] == [LOCK]
     assert "opt_in = true" in house.goals.progress["leave-the-house"].text
+
+
+@pytest.mark.parametrize(("lifts_at", "status"), [(600, "reached"), (7200, "failed")])
+def test_a_veto_that_lifts_soon_is_waited_out_while_the_rest_is_done(lifts_at, status):
+    def held(command, readings):
+        is_held = command.output == BLINDS and command.time < lifts_at
+        return Veto(command, "Held.", lifts_at) if is_held else None
+
+    house = House(checks=[held]).ask("film-night")
+    later = [(600, BLINDS, "off"), (605, PROJECTOR, "on")] if status == "reached" else []
+    assert house.run(8000) == [(0, LIGHT, "off"), *later]
+    assert house.goals.progress["film-night"].status == status
 
 
 @pytest.mark.parametrize("ends", ["by itself", "stopped", "by a person"])

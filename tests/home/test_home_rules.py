@@ -155,8 +155,20 @@ def test_a_schedule_sets_devices_during_and_after_it_even_across_a_restart(home_
     before, after = agent_of(home), agent_of(home)
     (command,) = before.step(at("09:45")).commands
     assert command.reason.source == "schedule s"
+    after.catch_up([(at("09:46"), Event("switch.fan", "on"))])
     after.resume(at("10:30"), json.loads(json.dumps(before.save())))
-    assert told("", "10:31 light.a off", agent=after) == ["10:30 off"]
+    script = "10:31 switch.fan unavailable, 11:30 switch.fan off, 11:40 switch.fan on"
+    assert told("", script, agent=after) == ["10:30 off", "10:31 off"]
+
+
+def test_an_outage_fires_no_rule_again(home_with):
+    home = home_with(
+        rules="""(defrule a (state binary_sensor.m on) => (set switch.fan on))
+        (defrule b (changed binary_sensor.m ? on ?) => (set switch.fan on))
+        (defrule c (unavailable binary_sensor.m) => (set switch.fan off))"""
+    )
+    script = "09:00 binary_sensor.m on, 10:00 binary_sensor.m unavailable, 11:00 binary_sensor.m on"
+    assert told("", script, agent=agent_of(home)) == ["09:00 on", "09:00 on", "10:00 off"]
 
 
 def test_each_rule_that_can_act_is_listed_with_its_outputs(home_with):
@@ -240,6 +252,7 @@ def test_a_limit_sees_the_time_and_a_vetoed_wish_goes_out_when_it_lifts(home_wit
         ("(state switch.fan ON) =>", 30, "see this state as on"),
         ("(state cover.blind open|off) =>", 36, "see this state as closed"),
         ("(reading switch.fan 20.0) =>", 32, "see this state as 20"),
+        ("(state switch.fan unknown) =>", 30, "write (unavailable switch.fan)"),
         ("(time 7 60) =>", 20, "from 0 to 59"),
         ("(day Monday) =>", 17, "Did you mean 'monday'?"),
         ("(schedule night) =>", 22, "there is no schedule"),

@@ -24,6 +24,7 @@ from tonttu.core import InputError
 
 _MOST_FAILURES = 2  # Of one move, in one run.
 _MOST_TRIES = 4  # Likewise, where something else keeps undoing it.
+_PATIENCE_S = 1800  # A veto that lifts sooner than this is waited out.
 _STALE_S = 600  # After a longer outage a goal is not taken up again.
 
 
@@ -65,6 +66,8 @@ class _Run:
     tried: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
     vetoed: dict[str, str] = field(default_factory=dict)  # By move, with the guard's words.
+    retry_at: dict[str, float] = field(default_factory=dict)  # For the vetoes that will lift.
+    resting: bool = False  # It waits for one of those, and no move is under way.
     taken_over: list[str] = field(default_factory=list)  # What a person has changed.
     kept: dict[str, Any] = field(default_factory=dict)  # Its standing wishes.
 
@@ -87,7 +90,7 @@ class Goals(Decider):
     0 blinds closed
     9 projector on
 
-    A move is given up when it has failed twice, or when `veto`, which is the guard's, stops it.
+    A move is given up when it has failed twice, or when `veto`, the guard's, stops it for long.
     What a person changes is left as they set it. Other deciders want the `contested` outputs, so
     those are held for the goal's `keep_s`. `say` spells a reading's value for messages.
     """
@@ -148,9 +151,12 @@ class Goals(Decider):
                 continue
             move = self._moves[run.left[0]]
             if _shows(move, context):
-                run.done.append(move.name)
+                run.done += [] if run.resting else [move.name]
             elif by_person:
                 run.taken_over.append(event.name)
+                run.retry_at = {
+                    x: at for x, at in run.retry_at.items() if self._moves[x].output != event.name
+                }
                 if event.name not in move.outcome and event.name != move.output:
                     continue  # The move under way is still waited for.
             else:
@@ -165,7 +171,8 @@ class Goals(Decider):
             self._let_go(context, name)
             return
         move = self._moves[run.left[0]]
-        (run.done if _shows(move, context) else run.failed).append(move.name)
+        if not run.resting:
+            (run.done if _shows(move, context) else run.failed).append(move.name)
         self._go_on(context, name)
 
     def _request(self, context: Context, name: str, verb: Hashable) -> None:
@@ -186,8 +193,16 @@ class Goals(Decider):
             self._runs[name] = _Run()
             self._go_on(context, name)
 
-    def _plan(self, context: Context, name: str) -> list[Move]:
-        usable = [move for move in self._helpful[name] if not self._barred(context, name, move)]
+    def _plan(self, context: Context, name: str, *, patient: bool = False) -> list[Move]:
+        """Return the plan. A `patient` one may use the moves whose vetoes will lift."""
+        lifting = self._runs[name].retry_at if patient else {}
+        if patient and not lifting:
+            return []
+        usable = [
+            move
+            for move in self._helpful[name]
+            if move.name in lifting or not self._barred(context, name, move)
+        ]
         parts = (best_effort(part, usable, context.readings) for part in self._parts[name])
         return list(chain(*parts))
 
@@ -209,19 +224,38 @@ class Goals(Decider):
 
     def _go_on(self, context: Context, name: str) -> None:
         """Plan from the readings, and make the first move or finish."""
-        run, goal = self._runs[name], self._goals[name]
+        run = self._runs[name]
+        run.resting = False
+        for lifted in [move for move, time in run.retry_at.items() if time <= context.now]:
+            del run.retry_at[lifted], run.vetoed[lifted]
         while plan := self._plan(context, name):
             move, reason = plan[0], _reason(name, plan[0])
             command = Command(context.now, move.output, move.value, reason, self.name)
             if veto := self._veto and self._veto(command, context.readings):
                 context.send(move.output, move.value, reason)  # So that the veto is on record.
                 run.vetoed[move.name] = veto.why
+                run.tried.append(move.name)
+                soon = context.now < (veto.retry_at or -math.inf) <= context.now + _PATIENCE_S
+                if veto.retry_at and soon and run.tried.count(move.name) < _MOST_TRIES:
+                    run.retry_at[move.name] = veto.retry_at
                 continue
             self._command(context, name, move)
             run.left = [move.name for move in plan]
             context.wake_at(context.now + move.seconds, name)
             self._report(context, name, "running", f"Waiting for this step: {move.name}.")
             return
+        if later := self._plan(context, name, patient=True):
+            run.resting, run.left = True, [move.name for move in later]
+            first = min(run.retry_at, key=run.retry_at.__getitem__)
+            context.wake_at(run.retry_at[first], name)
+            self._report(
+                context, name, "running", f"This step must wait: {first}. {run.vetoed[first]}"
+            )
+        else:
+            self._finish(context, name)
+
+    def _finish(self, context: Context, name: str) -> None:
+        run, goal = self._runs[name], self._goals[name]
         self._let_go(context, name)
         met = [x for x, values in goal.want.items() if holds({x: values}, context.readings)]
         for output in self._contested.intersection(met).difference(run.taken_over):
@@ -299,10 +333,23 @@ class Goals(Decider):
             for output in self._goals[name].want.keys() & run.kept.keys():
                 self._keep(context, name, output, run.kept[output])
             if run.status == "running":
-                move = self._moves.get(run.left[0])
-                if not move or context.now > (run.changed_at or 0) + move.seconds + _STALE_S:
-                    self._stop(context, name, "It was cut short by a restart.")
+                self._take_up(context, name)
             context.publish(goal_status(name), run.status)
+
+    def _take_up(self, context: Context, name: str) -> None:
+        run = self._runs[name]
+        if not {*run.left, *run.retry_at} <= self._moves.keys():
+            self._stop(context, name, "Its actions were changed while it ran.")
+            return
+        move = self._moves[run.left[0]]
+        due = max(
+            [(run.changed_at or 0) + move.seconds, *(run.retry_at.values() if run.resting else ())]
+        )
+        if context.now > due + _STALE_S:
+            self._stop(context, name, "It was cut short by a restart.")
+        else:  # The devices get time to report before the move is judged.
+            wait_until = max(due, context.now + move.seconds)
+            context.wake_at(context.now if _shows(move, context) else wait_until, name)
 
 
 def _source(name: str) -> str:

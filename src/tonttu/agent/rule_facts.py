@@ -22,8 +22,8 @@ class Vocabulary:
         """Return the facts that always hold."""
         return ()
 
-    def facts(self, name: str, value: Hashable) -> Iterable[Fields]:
-        """Return the facts that hold while `name` has `value`."""
+    def facts(self, name: str, value: Hashable, before: Iterable[Fields]) -> Iterable[Fields]:
+        """Return the facts that hold while `name` has `value`, in place of those `before`."""
         return [("state", name, value)]
 
     def to_rules(self, name: str, value: Hashable) -> Hashable:
@@ -57,9 +57,7 @@ class Mirror:
 
     def adopt(self, name: str, facts: Iterable["Fact"]) -> None:
         """Take restored facts as those of `name`. They hold until its next reading."""
-        self.facts[name] = {
-            (fact.name, *fact.fields[0]): fact for fact in facts
-        }
+        self.facts[name] = {(fact.name, *fact.fields[0]): fact for fact in facts}
         if name and not (self._vocabulary.inputs is None or name in self._vocabulary.inputs):
             self.put(name, ())
 
@@ -67,7 +65,7 @@ class Mirror:
         """Take in one reading."""
         if self._values.get(name, _UNSEEN) != value:
             self._values[name] = value
-            self.put(name, self._vocabulary.facts(name, value))
+            self.put(name, self._vocabulary.facts(name, value, self.facts.get(name, ())))
 
     def show_all(self, readings: Mapping[str, Hashable]) -> None:
         """Take in each of the readings that rules see."""

@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
-from tonttu.agent import Cause, Event, Mode
+from tonttu.agent import Cause, Event, Goals, Mode, goal_request
+from tonttu.agent.goal_decider import Progress
 from tonttu.core import InputError, did_you_mean, read_text
 from tonttu.home.history.states import UNAVAILABLE, normal_state
 from tonttu.home.occupancy.sensors import sensed_rooms
@@ -187,6 +188,25 @@ class Service(Runner):
         """Give the deciders an event from the owner, as to start a goal."""
         self.act(lambda now: self.core.tell(now, Event(name, value, Cause.PERSON)))
         await self.confirmed()
+
+    def goals(self) -> dict[str, Progress]:
+        """Return how each goal stands."""
+        goals = self.core.setup.decider(Goals) if self.core.setup else None
+        return goals.progress if goals else {}
+
+    async def start_goal(self, name: str) -> None:
+        """Start a goal. Asking for it is a person's latest word, so it ends their earlier holds."""
+        source, held = self._source(f"goal {name}"), self.core.holds.held
+        if self.core.modes.get(source.name) is Mode.FULL and not self.core.paused:
+            for output in source.outputs:
+                if output in held and held[output].holder != "fight":
+                    del held[output]
+        await self.tell(goal_request(name), "start")
+
+    async def stop_goal(self, name: str) -> None:
+        """Stop a goal, and free the lights that it keeps."""
+        self._source(f"goal {name}")
+        await self.tell(goal_request(name), "stop")
 
     def home_text(self) -> str:
         """Return the text of home.toml, or "" if there is none."""

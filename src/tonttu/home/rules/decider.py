@@ -1,7 +1,7 @@
 """The decider that runs the household's rules and schedules."""
 
 import logging
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from tonttu.agent import Reason, Rules, goal_request
 from tonttu.agent.rule_facts import Fields
 from tonttu.core import InputError, TonttuError, read_text
 from tonttu.home.config import Home
+from tonttu.home.history import UNAVAILABLE
 from tonttu.home.rules.facts import HomeFacts, spoken, symbol
 from tonttu.home.rules.files import RuleFile, acting_rules, words_in
 
@@ -21,8 +22,13 @@ class _RuleFacts(HomeFacts):
     """The home's facts, and what its schedules set."""
 
     def __init__(self, home: Home, words: Collection[str]) -> None:
-        super().__init__(home, {*words, "schedule"})
+        super().__init__(home, {*words, "schedule", *(["state"] if home.schedules else [])})
         self.inputs = dict.fromkeys([*self.inputs, *home.outputs])  # To yield to a person.
+
+    def facts(self, name: str, value: Hashable, before: Iterable[Fields]) -> Iterable[Fields]:
+        # The last state stands through an outage, or each reconnection would fire rules again.
+        last = [fact for fact in before if fact[0] == "state"] if value == UNAVAILABLE else []
+        return [*last, *super().facts(name, value, before)]
 
     def constants(self) -> Iterator[Fields]:
         yield from super().constants()

@@ -21,6 +21,7 @@ CLOCK, BELIEFS = "The clock", "Who is where"  # Internal sensors.
 FACTS = {
     "state": "ENTITY STATE",
     "reading": "ENTITY LEVEL",
+    "unavailable": "ENTITY",
     "changed": "ENTITY STATE STATE CAUSE",
     "occupied": "ROOM",
     "asleep": "ROOM",
@@ -43,7 +44,7 @@ FACTS = {
 }
 """Each kind of fact, with what its fields hold."""
 
-OF_ENTITIES = frozenset({"state", "reading", "changed"})
+OF_ENTITIES = frozenset({"state", "reading", "unavailable", "changed"})
 OF_BELIEFS = frozenset({"occupied", "asleep", "empty", "belief"})
 OF_THE_CLOCK = frozenset({"time", "hour", "day", "date"})
 _OPENING = ("cover.", "valve.")
@@ -122,7 +123,7 @@ class HomeFacts(Vocabulary):
                 yield "opted-in", entity
             yield from (("allowed", entity, spoken(entity, x)) for x in device.states or ())
 
-    def facts(self, name: str, value: Hashable) -> Iterable[Fields]:
+    def facts(self, name: str, value: Hashable, before: Iterable[Fields]) -> Iterable[Fields]:
         reader = self._readers.get(name)
         return [fact for fact in reader(value) if fact[0] in self._used] if reader else ()
 
@@ -136,7 +137,7 @@ class HomeFacts(Vocabulary):
 
 def _of_entity(entity: str, value: Hashable) -> Iterator[Fields]:
     state = spoken(entity, value)
-    yield "state", entity, state
+    yield ("unavailable", entity) if state == UNAVAILABLE else ("state", entity, state)
     if not isinstance(state, str):
         yield "reading", entity, state
 

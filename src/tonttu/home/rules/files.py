@@ -10,6 +10,7 @@ from tonttu.core import InputError, Limit, did_you_mean, read_text
 from tonttu.core.sexpr import Form, read_forms
 from tonttu.home.config import Home
 from tonttu.home.config_fields import DAYS
+from tonttu.home.history import UNAVAILABLE
 from tonttu.home.rules.facts import FACTS, spoken, symbol
 from tonttu.rules.values import ATOM, read_atom
 
@@ -174,6 +175,8 @@ class _Checker:
         value = read_atom(word)
         if what in ("STATE", "LEVEL") and not entity.startswith("?"):
             right = spoken(entity, str(value))
+            if right == UNAVAILABLE:
+                return f"write (unavailable {entity}) for this"
             if right != value or isinstance(right, float) != isinstance(value, float):
                 return f"rules see this state as {right}, so {word} never matches"
         most = {"HOUR": 23, "MINUTE": 59}.get(what)

@@ -5,21 +5,28 @@
   =>
   (want ?device ?state))
 
+; What comes after is owed until the device has it, so that no outage leaves a sprinkler running.
+
 (defrule tonttu-begun
   (schedule ?schedule)
+  (tonttu-after ?schedule ?device ?)
   =>
-  (assert (tonttu-begun ?schedule)))
+  (assert (tonttu-owed ?schedule ?device)))
 
 (defrule tonttu-after
-  (tonttu-after ?schedule ?device ?state)
-  (tonttu-begun ?schedule)
-  (not (schedule ?schedule))
+  (logical (tonttu-after ?schedule ?device ?state)
+           (tonttu-owed ?schedule ?device)
+           (not (schedule ?schedule)))
   =>
-  (set ?device ?state))
+  (want ?device ?state)
+  (enable-timer (sym-cat ?schedule / ?device) 60))
 
-(defrule tonttu-ended
+(defrule tonttu-paid
   (declare (salience -10000))
-  ?begun <- (tonttu-begun ?schedule)
+  ?owed <- (tonttu-owed ?schedule ?device)
   (not (schedule ?schedule))
+  (tonttu-after ?schedule ?device ?state)
+  (or (and (timer-triggered =(sym-cat ?schedule / ?device)) (state ?device ?state))
+      (changed ?device ? ? person))
   =>
-  (retract ?begun))
+  (retract ?owed))
