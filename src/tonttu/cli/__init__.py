@@ -14,6 +14,7 @@ from tonttu.cli.learn import learn
 from tonttu.cli.plan import plan
 from tonttu.cli.replay import replay
 from tonttu.cli.rules import rules
+from tonttu.cli.solve import solve
 from tonttu.core import TonttuError
 
 app = typer.Typer(
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, infer, plan):
+for command in (demo, init, learn, replay, infer, plan, solve):
     app.command()(command)
 app.add_typer(rules, name="rules")
 

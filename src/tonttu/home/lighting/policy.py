@@ -57,7 +57,7 @@ def overrule(
     A `timer` of so many ticks stands in for the policy, but not over a sleeper, whom a radar sees.
     """
     if asleep > max(0.5, sleeper_odds * awake):
-        return wanted and lit
+        return lit and (wanted or 0 < quiet < least_ticks - 1)
     if timer:
         wanted = quiet <= timer
     return wanted or (lit and quiet < least_ticks - 1) or (quiet == 0 and awake >= least_awake)

@@ -56,7 +56,7 @@ class Sensor:
         if self.kind == "presence":
             return self.hold_s + TICK_S
         # A shorter blind time is part of how often movements are seen, which is learned anyway.
-        return self.blind_s if self.blind_s > self.hold_s else 0
+        return self.blind_s if self.blind_s > self.hold_s + TICK_S else 0
 
 
 class Spans(NamedTuple):
