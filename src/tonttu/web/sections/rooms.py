@@ -1,0 +1,29 @@
+"""The rooms: who is where, and why each light is as it is."""
+
+from typing import Any
+
+from tonttu.web.section import Done, Section, Visit
+from tonttu.web.sections.timeline import recent
+
+section = Section("Rooms")
+_RECENT = 8
+
+
+@section.page("")
+async def rooms(visit: Visit) -> dict[str, Any]:
+    return {"rooms": visit.service.rooms(), "savings": visit.service.savings()}
+
+
+@section.page("room")
+async def room(visit: Visit) -> dict[str, Any]:
+    rooms = {room.name: room for room in visit.service.rooms()}
+    name = visit.choice("name", rooms, "room")
+    return {"room": rooms[name], **recent(visit.service, room=name, limit=_RECENT)}
+
+
+@section.action("release")
+async def release(visit: Visit) -> Done:
+    outputs = {output.id: output for output in visit.service.outputs()}
+    output = outputs[visit.choice("output", outputs, "device")]
+    await visit.service.release(output.id)
+    return Done(f"{output.name} is no longer held.")
