@@ -2,10 +2,11 @@
 
 import hmac
 import secrets
-import time
+
 from collections import Counter
 from enum import Enum, auto
 from http import HTTPStatus
+from time import monotonic, time
 
 from aiohttp import web
 
@@ -39,7 +40,7 @@ class Gate:
         self.access = access
         self.form_key = secrets.token_urlsafe(24)  # Never shown to a stranger.
         self._wrong: Counter[str | None] = Counter()
-        self._wrong_since = time.monotonic()
+        self._wrong_since = monotonic()
 
     def is_ingress(self, request: web.Request) -> bool:
         """Tell whether Home Assistant's Supervisor sent this. No header can make it so."""
@@ -65,13 +66,13 @@ class Gate:
             self.check_token(request, token)
             return Caller.PROGRAM
         began, _, seal = request.cookies.get(self.cookie, "").partition(".")
-        signed_in = _same(seal, self._seal(began)) and time.time() < int(began) + SESSION_S
+        signed_in = _same(seal, self._seal(began)) and time() < int(began) + SESSION_S
         return Caller.BROWSER if signed_in else Caller.STRANGER
 
     def check_token(self, request: web.Request, token: str) -> None:
         """Refuse a wrong token, and any from an address that has just tried too many."""
-        if time.monotonic() > self._wrong_since + 60:
-            self._wrong, self._wrong_since = Counter(), time.monotonic()
+        if monotonic() > self._wrong_since + 60:
+            self._wrong, self._wrong_since = Counter(), monotonic()
         if self._wrong[request.remote] >= WRONG_TOKENS_A_MINUTE:
             text = "There were too many wrong tokens. Try again in a minute."
             raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, text)
@@ -97,7 +98,7 @@ class Gate:
 
     def start_session(self, request: web.Request, response: web.StreamResponse) -> None:
         """Sign a browser in. The cookie does not hold the token, and dies when that changes."""
-        began = str(int(time.time()))
+        began = str(int(time()))
         response.set_cookie(
             self.cookie,
             f"{began}.{self._seal(began)}",

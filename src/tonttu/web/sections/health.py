@@ -30,7 +30,7 @@ async def pause(visit: Visit) -> Done:
 
 @section.action("learn")
 async def learn(visit: Visit) -> Done:
-    visit.service.study.ask()
+    await visit.service.learn()
     return Done("Tonttu will learn again. It keeps the present model unless the new one is as good.")
 
 
