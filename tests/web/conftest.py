@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.web.flat import running_flat
+from .flat import running_flat
 
 
 @pytest.fixture

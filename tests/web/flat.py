@@ -10,13 +10,14 @@ from html import unescape
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from tests.links.driving import Loop, until
 from tonttu.live.link import Automation, Change, Entity, Link, Origin
 from tonttu.live.night import Results
 from tonttu.live.service import Service
 from tonttu.live.store import Store
 from tonttu.web import Access, serving
 from tonttu.web.sections import SECTIONS
+
+from ..links.driving import Loop, until
 
 TOKEN = "a-token-of-the-page"
 HOME = """\
@@ -113,7 +114,9 @@ class Flat(Loop):
         if isinstance(body, dict):
             body = urlencode(body, doseq=True)
             headers = {"Content-Type": "application/x-www-form-urlencoded", **dict(headers)}
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, source_address=(source, 0))
+        connection = http.client.HTTPConnection(
+            urlsplit(self.url).netloc, source_address=(source, 0)
+        )
         try:
             method = "GET" if body is None else "POST"
             connection.request(method, "/" + path.removeprefix("./"), body, dict(headers))

@@ -58,7 +58,10 @@ def test_an_empty_token_file_does_not_leave_the_page_open(tmp_path):
 
 def test_no_message_holds_the_token(tmp_path):
     assert TOKEN not in repr(Access(token=TOKEN))
-    for mistake in (lambda: Access(token=TOKEN[:15]), lambda: Access.choose(token_file=tmp_path / TOKEN)):
+    for mistake in (
+        lambda: Access(token=TOKEN[:15]),
+        lambda: Access.choose(token_file=tmp_path / TOKEN),
+    ):
         with pytest.raises(InputError) as refusal:
             mistake()
         assert TOKEN[:15] not in str(refusal.value)
@@ -74,7 +77,15 @@ def test_with_a_token_it_answers_to_addresses_and_its_own_names():
     access = Access(token=TOKEN, names=frozenset(["hub.example"]))
     machine = socket.gethostname().partition(".")[0]
     assert all(map(access.answers_to, ["192.0.2.1:8099", "HUB.example.", f"{machine}.local:8099"]))
-    foreign = ["", "other.example", "hub.example.other", "x@hub.example", "hub.example/x", "[", ":x"]
+    foreign = [
+        "",
+        "other.example",
+        "hub.example.other",
+        "x@hub.example",
+        "hub.example/x",
+        "[",
+        ":x",
+    ]
     assert not any(map(access.answers_to, foreign))
 
 

@@ -2,9 +2,10 @@ import time
 
 import pytest
 
-from tests.web.flat import TOKEN
 from tonttu.web import gate
 from tonttu.web.sections import SECTIONS
+
+from .flat import TOKEN
 
 PAGES = [path for section in SECTIONS for path in section.pages]
 ACTIONS = [path for section in SECTIONS for path in section.actions]
@@ -122,7 +123,9 @@ def test_an_app_trusts_the_supervisors_address_and_no_header(start):
     assert flat.ask("pause", form, ingress, source=SUPERVISOR).status == 303
 
 
-@pytest.mark.parametrize("back", ["//other.example", "https://other.example", "./../x", "a\r\nb: c"])
+@pytest.mark.parametrize(
+    "back", ["//other.example", "https://other.example", "./../x", "a\r\nb: c"]
+)
 def test_a_form_leads_only_to_our_own_pages(flat, back):
     reply = flat.ask("pause", {"key": flat.ask("").key, "paused": "no", "back": back})
     assert reply.headers["Location"].startswith("./?said=")

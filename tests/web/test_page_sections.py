@@ -6,13 +6,14 @@ from html.parser import HTMLParser
 import pytest
 import tomli_w
 
-from tests.links.driving import until
-from tests.web.flat import AUTOMATIONS, ENTITIES
 from tonttu.live.link import Origin
 from tonttu.live.records import Period, Record
 from tonttu.live.store import Entry
 from tonttu.web.section import Section, link
 from tonttu.web.sections import SECTIONS
+
+from ..links.driving import until
+from .flat import AUTOMATIONS, ENTITIES
 
 JSON = {"Content-Type": "application/json"}
 
@@ -36,7 +37,9 @@ def test_promoting_disables_the_ticked_automations_and_demoting_restores_them(fl
     flat.change("binary_sensor.hall_motion", "on")
     flat.shows("timeline", "Done Hall lamp set to on")
 
-    assert "again: automation.hall" in flat.ask(link("mode", source="room hall", mode="shadow")).text
+    assert (
+        "again: automation.hall" in flat.ask(link("mode", source="room hall", mode="shadow")).text
+    )
     flat.send("set-mode", source="room hall", mode="shadow")
     assert all(x.enabled for x in flat.link.own.values())
 
@@ -81,7 +84,7 @@ def test_the_timelines_pages_hold_each_entry_once(flat):
 
 
 def test_a_rooms_record_stands_beside_the_real_lights(flat):
-    record = Record({"recent": [Period(8, 2.0, 0.5, 1.0, 5.0, 3.5, 1.5, 4.0)]})
+    record = Record({"recent": [Period(8, 2.0, 0.5, 1.0, 5.0, 3.5, 1.5, 4.0, 20, 0.25)]})
     flat.call(flat.service.store.put, "record hall", record.save())
     text = flat.ask("room?name=hall").text
     assert "Is it ready? Yes." in text

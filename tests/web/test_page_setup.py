@@ -1,7 +1,8 @@
 import pytest
 
-from tests.web.flat import HOME
 from tonttu.home.config import read_home
+
+from .flat import HOME
 
 STUDY = {"motion": "binary_sensor.study_motion", "lights": "light.study"}
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from yarl import URL
 
-from tonttu.core import InputError, Limit, Place, read_text
+from tonttu.core import InputError, Limit, read_text
 
 TOKEN_VARIABLE = "TONTTU_PAGE_TOKEN"
 SHORTEST_TOKEN = 16
@@ -48,12 +48,7 @@ class Access:
         names: Iterable[str] | None = None,
     ) -> Self:
         """Return the access that these options and the environment ask for."""
-        if token_file:
-            token = read_text(token_file, limit=_TOKEN_FILE).strip()
-            if len(token.splitlines()) != 1:
-                raise InputError("should hold the page's token, on one line", Place(token_file))
-        else:
-            token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        token = _token_in(token_file) if token_file else os.environ.get(TOKEN_VARIABLE, "").strip()
         return cls(
             "127.0.0.1" if host is None else host.strip("[]"),
             port,
@@ -88,6 +83,17 @@ def is_loopback(host: str) -> bool:
     """Tell whether a name or an address can only mean this machine."""
     address = _address(host)
     return address.is_loopback if address else host.lower() == "localhost"
+
+
+def _token_in(path: Path) -> str:
+    try:
+        token = read_text(path, limit=_TOKEN_FILE).strip()
+    except InputError as error:
+        # The file's name is not shown, as it may be the token itself, given in the wrong place.
+        raise InputError(f"--page-token-file: {error.fault}") from None
+    if len(token.splitlines()) != 1:
+        raise InputError("--page-token-file should hold the page's token, on one line")
+    return token
 
 
 def _address(host: str) -> IPv4Address | IPv6Address | None:

@@ -2,7 +2,6 @@
 
 import hmac
 import secrets
-
 from collections import Counter
 from enum import Enum, auto
 from http import HTTPStatus

@@ -44,7 +44,9 @@ class Visit:
     def choice(self, key: str, choices: Collection[str], what: str) -> str:
         """Return a field that must name one of `choices`, each of which is a `what`."""
         if (text := self.text(key)) not in choices:
-            raise InputError(f"there is no {what} {text[:200]!r}.{did_you_mean(text[:200], choices)}")
+            raise InputError(
+                f"there is no {what} {text[:200]!r}.{did_you_mean(text[:200], choices)}"
+            )
         return text
 
     def number(self, key: str, label: str) -> float | None:

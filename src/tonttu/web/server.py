@@ -30,8 +30,8 @@ async def serving(
             await web.TCPSite(runner, access.host, access.port).start()
         except (OSError, UnicodeError) as error:
             code = getattr(error, "errno", None) or 0
-            cause = os.strerror(code) if code > 0 else "there is no such address"
-            fault = f"the page cannot listen on {access.host!r}, port {access.port}: {cause.lower()}"
+            cause = os.strerror(code).lower() if code > 0 else "there is no such address"
+            fault = f"the page cannot listen on {access.host!r}, port {access.port}: {cause}"
             raise InputError(f"{fault}; give another --host or --port") from None
         host, port = runner.addresses[0][:2]
         host = "localhost" if ip_address(host).is_unspecified else host

@@ -15,7 +15,7 @@ ROLE_WORDS = {
     "illuminance": Words("Light sensors", "They keep the lights off while it is bright."),
 }
 _DOMAINS = {"lights": ("light.", "switch."), "illuminance": ("sensor.",)}
-_SHARED = ("doors", "illuminance")
+OF_ONE_ROOM = ("lights", "motion", "presence")
 
 
 class Candidate(NamedTuple):
@@ -40,7 +40,7 @@ def candidates(service: Service, room: str, role: str) -> list[Candidate]:
     def describe(entity: Entity) -> Candidate:
         notes = [entity.id, entity.area if entity.id in known else "not found in the home"]
         if entity.id in homes:
-            moves = "" if role in _SHARED else "; ticking moves it here"
+            moves = "; ticking moves it here" if role in OF_ONE_ROOM else ""
             notes[1] = f"now in {homes[entity.id]}{moves}"
         fits = role_of(entity.id, entity.device_class, entity.name) == role
         likely = entity.id in own or (fits and entity.id not in taken)

@@ -31,7 +31,7 @@ async def pause(visit: Visit) -> Done:
 @section.action("learn")
 async def learn(visit: Visit) -> Done:
     await visit.service.learn()
-    return Done("Tonttu will learn again. It keeps the present model unless the new one is as good.")
+    return Done("Tonttu is learning again. It keeps the new model only if that is no worse.")
 
 
 @section.action("forget")

@@ -9,10 +9,13 @@ from functools import cache
 from typing import Any, NamedTuple
 from zoneinfo import available_timezones
 
+import tomlkit
+
 from tonttu.core import InputError, Limit
 from tonttu.home.config import ROLES, Room
+from tonttu.live.editing import with_room
 from tonttu.web.section import Done, Section, Visit, link
-from tonttu.web.sections.candidates import ROLE_WORDS, candidates
+from tonttu.web.sections.candidates import OF_ONE_ROOM, ROLE_WORDS, candidates
 from tonttu.web.wording import heading
 
 section = Section("Setup")
@@ -67,13 +70,18 @@ async def setup_room(visit: Visit) -> dict[str, Any]:
 
 @section.action("save-room")
 async def save_room(visit: Visit) -> Done:
-    name = _room_name(visit)
+    service, name = visit.service, _room_name(visit)
     settings = {
         **{role: visit.texts(role) for role in ROLES},
         **{key: _ANSWERS[visit.choice(key, _ANSWERS, "answer")] for key in ("daylight", "sleep")},
         **_numbers(visit, _OF_A_ROOM),
     }
-    await visit.service.edit_room(name, settings, timezone=visit.text("timezone"))
+    file: Any = tomlkit.parse(with_room(service.home_path, name, settings, visit.text("timezone")))
+    for other, room in service.home.rooms.items() if service.home else ():
+        for role in OF_ONE_ROOM if other != name and other in file["rooms"] else ():
+            if (moved := {*visit.texts(role)}) & {*getattr(room, role)}:
+                file["rooms"][other][role] = [x for x in getattr(room, role) if x not in moved]
+    await service.save_home(tomlkit.dumps(file))
     return Done(f"{heading(name)} is saved.", link("setup"))
 
 
