@@ -110,6 +110,24 @@ def test_a_failing_or_endless_rule_is_reported_and_the_others_go_on():
         run(agent_of(BROKEN), (1, "n", 0))
 
 
+@pytest.mark.parametrize(
+    "action", ["(want 5 on)", "(set (create$ a b) on)", "(call list add k ?f)"]
+)
+def test_a_wrong_argument_is_that_rules_fault_alone(action):
+    faults = []
+    agent = agent_of(f"(defrule r ?f <- (state n ?) => {action})", on_fault=faults.append)
+    assert run(agent, (1, "n", 0)) == []
+    assert "in rule 'r'" in str(*faults)
+
+
+def test_a_timer_that_sets_itself_to_no_time_lets_time_pass():
+    agent = agent_of(
+        """(defrule r (or (state n ?) (timer-triggered t)) => (enable-timer t 0))
+        (defrule s (state door ?) => (set fan on))"""
+    )
+    assert run(agent, (1, "n", 0), (3, "door", "open"), until=4) == [(3, "fan", "on")]
+
+
 SAVED = """
 (defrule greet (state door open) => (call list add) (enable-timer later 100))
 (defrule later (timer-triggered later) => (set lamp on))

@@ -140,7 +140,7 @@ class Goals(Decider):
 
     def on_event(self, context: Context, event: Event) -> None:
         if event.name in self._requests:
-            self._request(context, self._requests[event.name], event.value)
+            self._request(context, self._requests[event.name], event)
             return
         for name, run in self._runs.items():
             by_person = event.cause is Cause.PERSON
@@ -175,14 +175,13 @@ class Goals(Decider):
             (run.done if _shows(move, context) else run.failed).append(move.name)
         self._go_on(context, name)
 
-    def _request(self, context: Context, name: str, verb: Hashable) -> None:
-        run = self._runs[name]
+    def _request(self, context: Context, name: str, event: Event) -> None:
+        run, verb = self._runs[name], event.value
+        # A rule that starts a goal whenever it ends would never let the instant pass.
+        again = event.cause is Cause.AGENT and run.changed_at == context.now
         if verb == "stop":
             self._stop(context, name, "It was stopped.")
-        # A rule that starts a goal whenever it ends would never let the instant pass.
-        elif (
-            verb in ("start", "show") and run.status != "running" and not _just_ended(run, context)
-        ):
+        elif verb in ("start", "show") and run.status != "running" and not again:
             outputs = self.sources[_source(name)]
             if verb == "show" or any(context.in_shadow(x, _source(name)) for x in outputs):
                 self._show(context, name, send=verb == "start")
@@ -362,7 +361,3 @@ def _reason(name: str, move: Move) -> Reason:
 
 def _shows(move: Move, context: Context) -> bool:
     return all(context.readings.get(name) == value for name, value in move.outcome.items())
-
-
-def _just_ended(run: _Run, context: Context) -> bool:
-    return run.changed_at == context.now and run.status != "stopped"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tonttu.rules import Fact
 
 _MOST_FAULTS = 100  # For one event.
-_FLOOD = 100  # Commands from one rule.
+_FLOOD = 100  # Commands from one rule, or wakings, at one instant.
 
 
 class _Wish(NamedTuple):
@@ -80,7 +80,7 @@ class Rules(Decider):
         self._last: dict[str, Hashable] = {}
         self._yield_until: dict[str, float] = {}
         self._once: list[tuple[str, Hashable, Reason]] = []
-        self._wake_at = math.inf
+        self._wake_at, self._woken_at, self._wakings = math.inf, -math.inf, 0
         for name in ("want", "want-for", "release", "set", "call", "publish"):
             self.engine.define_function(name, getattr(self, "_" + name.replace("-", "_")))
         self.load(text)
@@ -132,11 +132,13 @@ class Rules(Decider):
             self._last[name] = new
         if self._begun:
             changed = old is not None and new is not None and old != new
+            changed = changed and self.vocabulary.has_changes
             fields = name, old, new, cause.name.lower()
             self._run(self.engine.assert_fact("changed", *fields) if changed else None)
 
     def on_timer(self, context: Context, key: Hashable) -> None:
-        self._begun, self._wake_at = True, math.inf
+        self._wakings = self._wakings + 1 if context.now == self._woken_at else 0
+        self._begun, self._woken_at, self._wake_at = True, context.now, math.inf
         self._run(None)
 
     def _run(self, passing: "Fact | None") -> None:
@@ -145,6 +147,8 @@ class Rules(Decider):
             passing.retract()
             self._fire()
         wake_at = min(self.engine.next_due(), self._settle())
+        if self._wakings > _FLOOD:  # A timer that sets itself to no time must let time pass.
+            wake_at = max(wake_at, self._context.now + 1)
         for once in self._once:
             self._context.send(*once)
         self._once.clear()
@@ -213,8 +217,8 @@ class Rules(Decider):
         assert firing
         wanted = self.vocabulary.from_rules(output, value)
         until = self._context.now + duration(seconds)
+        key = _named(output), reason.source
         fact = self.engine.assert_fact("wish", output, value, reason.source)
-        key = output, reason.source
         if (old := self._wishes.pop(key, None)) and old.fact is not fact:
             old.fact.retract()
         self._wishes[key] = _Wish(fact, wanted, reason, firing.rule, until)
@@ -227,16 +231,21 @@ class Rules(Decider):
                 wish.fact.retract()
 
     def _set(self, output: str, value: Hashable) -> None:
-        self._once.append((output, self.vocabulary.from_rules(output, value), self.reason()))
+        self._once.append(
+            (_named(output), self.vocabulary.from_rules(output, value), self.reason())
+        )
 
     def _call(self, output: str, action: str, *data: Hashable) -> None:
         if len(data) % 2:
             raise InputError(f"after the action {action!r}, each key needs a value")
+        for item in data:
+            if not isinstance(item, str | int | float | tuple | None):
+                raise InputError(f"an action's data are text and numbers, not {item!r}")
         pairs = tuple(zip(map(str, data[::2]), data[1::2], strict=True))
-        self._once.append((output, Action(str(action), pairs), self.reason()))
+        self._once.append((_named(output), Action(str(action), pairs), self.reason()))
 
     def _publish(self, name: str, value: Hashable) -> None:
-        self._context.publish(name, value)
+        self._context.publish(_named(name), value)
 
     # Saving
 
@@ -290,3 +299,9 @@ class Rules(Decider):
 
     def _text(self, rule: str) -> str:
         return str(self._forms.get(rule.rpartition("::")[2], ""))
+
+
+def _named(name: object) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"a name is needed first, not {name!r}")
+    return name

@@ -17,6 +17,7 @@ class Vocabulary:
     """How rules speak of an agent's world. This one has `(state NAME VALUE)` for each reading."""
 
     inputs: Collection[str] | None = None  # The readings that rules see; None means all.
+    has_changes = True  # Whether rules read `changed` facts, which cost time to make.
 
     def constants(self) -> Iterable[Fields]:
         """Return the facts that always hold."""

@@ -22,7 +22,8 @@ class _RuleFacts(HomeFacts):
     """The home's facts, and what its schedules set."""
 
     def __init__(self, home: Home, words: Collection[str]) -> None:
-        super().__init__(home, {*words, "schedule", *(["state"] if home.schedules else [])})
+        owing = any(span.after for span in home.schedules.values())
+        super().__init__(home, {*words, "schedule", *(["state", "changed"] if owing else [])})
         self.inputs = dict.fromkeys([*self.inputs, *home.outputs])  # To yield to a person.
 
     def facts(self, name: str, value: Hashable, before: Iterable[Fields]) -> Iterable[Fields]:

@@ -91,7 +91,7 @@ class HomeFacts(Vocabulary):
 
     def __init__(self, home: Home, words: Collection[str]) -> None:
         self._home, self._used = home, FACTS.keys() & words
-        self._entities = home.entity_ids
+        self._entities, self.has_changes = home.entity_ids, "changed" in words
         self._readers: dict[str, Callable[[Any], Iterable[Fields]]] = {}
         if self._used & OF_ENTITIES:
             self._readers |= {x: partial(_of_entity, x) for x in sorted(self._entities)}
