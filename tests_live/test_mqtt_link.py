@@ -1,10 +1,11 @@
 import json
+from contextlib import suppress
 
 import pytest
 
 from tests.links.driving import Driven, until
 from tests.links.zigbee_home import DEVICES, GROUPS
-from tests_live.mosquitto import PASSWORD
+from tests_live.mosquitto import PASSWORD, USER
 from tonttu.home.config import Home
 from tonttu.live.connecting import open_link
 from tonttu.live.link import PAUSE, LinkError, Origin, Published
@@ -101,3 +102,20 @@ def test_a_retained_press_is_old_and_an_entity_from_an_earlier_run_is_withdrawn(
             assert until(lambda: driven.presses) == [(PAUSE, True)]
             until(lambda: peer.heard(stale) == [json.dumps({"name": "Attic"}), ""])
         until(lambda: peer.heard("tonttu/status") == ["online", "offline"])
+
+
+def test_home_assistant_discovers_our_entities(mosquitto, home_assistant, monkeypatch):
+    home_assistant.add_mqtt(mosquitto.port, USER, PASSWORD)
+    monkeypatch.setenv("TONTTU_TOKEN", home_assistant.token)
+    tables = {"home_assistant": {"url": home_assistant.url}, "mqtt": {"url": mosquitto.url}}
+    link = open_link(Home(timezone="UTC", rooms={"hall": {}}, **tables))
+    with Driven(link) as driven:
+        with suppress(LinkError):  # The broker may answer later, and is then told.
+            driven.do(link.publish(SHOWN))
+        driven.becomes("binary_sensor.tonttu_hall_occupancy", "on", device_class="occupancy")
+        driven.becomes("switch.tonttu_pause", "off")
+        home_assistant.call("switch.turn_on", "switch.tonttu_pause")
+        assert until(lambda: driven.presses) == [(PAUSE, True)]
+        until(lambda: "binary_sensor.tonttu_hall_occupancy" in driven.entities)
+        assert "tonttu_hall" not in driven.do(link.draft_home())
+    until(lambda: home_assistant.state("switch.tonttu_pause") == "unavailable")

@@ -189,4 +189,4 @@ def test_a_renamed_device_keeps_its_state_and_a_broken_one_spoils_no_other(broke
     broker.devices.announce()
     assert broker.renames == [("light.hall_ceiling", "light.eteinen_katto")]
     assert broker.states["light.eteinen_katto"].state == "off"
-    assert broker.faults == ["device 1 in zigbee2mqtt/bridge/devices cannot be read"]
+    assert broker.faults == ["Entry 1 of zigbee2mqtt/bridge/devices describes no device."]

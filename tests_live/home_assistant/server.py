@@ -64,6 +64,22 @@ class HomeAssistant(Server):
         """Work a wall switch, as if long after the last call unless `later` is false."""
         self.call("wall.flip", light=light, state=state, later=later)
 
+    def shorten_fallback(self, seconds):
+        """Set how long the fallback's automation waits for a heartbeat."""
+        path = "/api/config/automation/config/tonttu_fallback"
+        automation = self.rest(path)
+        automation["use_blueprint"]["input"] = {"silence": {"seconds": seconds}}
+        self.rest(path, automation)
+        self.call("automation.reload")
+
+    def add_mqtt(self, port, username, password):
+        """Set up the MQTT integration, with a broker on loopback."""
+        flow = self.rest("/api/config/config_entries/flow", {"handler": "mqtt"})["flow_id"]
+        form = {"broker": "127.0.0.1", "port": port, "username": username, "password": password}
+        form["other_settings"] = {"set_client_cert": False, "set_ca_cert": "off"}
+        result = self.rest(f"/api/config/config_entries/flow/{flow}", form)
+        assert result["type"] == "create_entry", result
+
     def state(self, entity):
         return self._try(f"/api/states/{entity}").get("state")
 

@@ -1,6 +1,7 @@
 """Choosing the link to a home, and reading its secrets and certificates."""
 
 import asyncio
+import logging
 import os
 import ssl
 from collections.abc import AsyncIterator, Sequence
@@ -162,10 +163,18 @@ class _Visitor(_Deaf):
 
 
 class _Presses(_Deaf):
-    """Passes on presses and faults, but not the loss of a broker, as the home is still there."""
+    """Passes on presses and faults, and only logs a lost broker: the home is still there."""
 
     def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._logged = listener, ""
+
+    def connected(self, entities: Sequence[Entity], states: Sequence[Change]) -> None:
+        self._logged = ""
+
+    def disconnected(self, why: str) -> None:
+        if why != self._logged:
+            self._logged = why
+            logging.getLogger("tonttu").warning("Our entities are not shown: %s", why)
 
     def switched(self, key: str, on: bool) -> None:
         self._listener.switched(key, on)

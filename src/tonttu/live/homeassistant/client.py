@@ -114,8 +114,7 @@ class Client:
                 try:
                     self._take(json.loads(frame.data))
                 except UNREADABLE as error:
-                    kind = type(error).__name__
-                    malformed(f"{self._address} sent a message that cannot be read ({kind})")
+                    malformed(f"It is not in the form of its API ({type(error).__name__}).")
         finally:
             self._is_open = False
             for answer in self._waiting.values():

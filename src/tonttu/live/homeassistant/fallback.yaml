@@ -43,7 +43,7 @@ actions:
         timeout: !input silence
       - condition: "{{ not wait.trigger }}"
   - variables:
-      plan: "{{ (label_description('Tonttu fallback') or '{}') | from_json }}"
+      plan: "{{ (label_description(label_id('Tonttu fallback')) or '{}') | from_json }}"
   - repeat:
       for_each: "{{ plan.get('automations', []) }}"
       sequence:

@@ -177,4 +177,4 @@ class Devices:
         return Change(point.entity.id, state, origin, attributes)
 
     def _skip(self, topic: str) -> None:
-        self._listener.malformed(f"a message on the MQTT topic {topic!r} cannot be read")
+        self._listener.malformed(f"The topic {topic!r} has a message of the wrong form or size.")

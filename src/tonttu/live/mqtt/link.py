@@ -146,7 +146,7 @@ class MqttLink(Link):
                 if word in (ON, OFF) and not message.retain:
                     listener.switched(topic.split("/")[-2], word == ON)
                 elif payload and not message.retain:
-                    listener.malformed(f"a message on the MQTT topic {topic!r} is not on or off")
+                    listener.malformed(f"The topic {topic!r} takes only on or off.")
             else:
                 devices.take(topic, payload, is_retained=message.retain)
 

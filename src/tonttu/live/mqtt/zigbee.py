@@ -90,7 +90,7 @@ def zigbee_points(
             try:
                 add(row)
             except UNREADABLE:
-                malformed(f"{kind} {number} in {base}/bridge/{kind}s cannot be read")
+                malformed(f"Entry {number} of {base}/bridge/{kind}s describes no {kind}.")
     return list(maker.points.values())
 
 
