@@ -17,7 +17,7 @@ blueprint:
 
 mode: restart
 variables:
-  heartbeat: input_text.tonttu_heartbeat
+  beat: "{{ states('input_text.tonttu_heartbeat') }}"
 
 triggers:
   - id: silence
@@ -32,16 +32,13 @@ triggers:
     event_type: automation_reloaded
 
 conditions:
-  - "{{ states(heartbeat) not in ['idle', 'restored', 'unknown'] }}"
+  - "{{ beat not in ['idle', 'restored', 'unknown'] }}"
 
 actions:
   - if: "{{ trigger.id != 'silence' }}"
     then:
-      - wait_for_trigger:
-          - trigger: state
-            entity_id: input_text.tonttu_heartbeat
-        timeout: !input silence
-      - condition: "{{ not wait.trigger }}"
+      - delay: !input silence
+  - condition: "{{ is_state('input_text.tonttu_heartbeat', beat) }}"
   - variables:
       plan: "{{ (label_description(label_id('Tonttu fallback')) or '{}') | from_json }}"
   - repeat:
