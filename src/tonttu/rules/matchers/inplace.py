@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
 _LONGEST = 48  # Seeds that are worth going through one by one.
-_PATIENCE = 64  # The most changes that a fact waits before it works out its seeds again.
+_PAYBACK = 60  # Events that it takes to win back the work on one fact.
 # Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
 _Part = tuple[bool, list[Entry], int, int, list[float], list[list[Lead]]]
 
@@ -29,18 +29,21 @@ _Part = tuple[bool, list[Entry], int, int, list[float], list[list[Lead]]]
 class Route:
     """What a fact remembers, for changes to one set of slots."""
 
-    __slots__ = ("buckets", "calm", "epoch", "parts", "patience", "slots", "version")
+    __slots__ = ("buckets", "epoch", "parts", "slots", "version")
 
     def __init__(self, slots: int, version: int, buckets: list[list[Row]] | None) -> None:
         self.slots, self.version = slots, version
         self.buckets = buckets  # None if the fact cannot be changed in place.
-        self.epoch, self.calm, self.patience = -1, 0, 2
+        self.epoch = -1  # When `parts` was worked out.
         self.parts: list[_Part] | None = None
 
 
 class InPlace:
     def __init__(self, runtime: "Runtime", lazy: "Lazy") -> None:
         self._memory, self._agenda, self._lazy = runtime.memory, runtime.agenda, lazy
+        self._epoch = self._since = 0  # The epoch, and the time at which it was first seen.
+        self._learnt = 0  # Facts whose seeds were worked out in this epoch.
+        self._patience = 16  # Events to wait in each epoch. It grows if waiting would have paid.
 
     def update(self, fact: Fact, fields: Fields, slots: int) -> Fact | None:
         """Do what `Memory.change` does. `slots` has a bit set for each that may differ."""
@@ -67,10 +70,11 @@ class InPlace:
                 del bucket[bisect_left(bucket, old)]
             bucket.append(row)
         old[0] += DEAD
-        if route.parts is None or route.epoch != memory.epoch:
+        if route.epoch != memory.epoch:
+            self._learn(route, row)
+        if route.parts is None:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
-            self._learn(route, row)
             return fact
         for asserted, heap, base, column, cuts, leads in route.parts:
             entering = row if asserted else old
@@ -94,14 +98,19 @@ class InPlace:
         return fact
 
     def _learn(self, route: Route, row: Row) -> None:
-        """Work out a fact's seeds once keys have stayed put, waiting longer after each upset."""
-        if route.epoch != self._memory.epoch:
-            if route.parts is not None:
-                route.patience = min(4 * route.patience, _PATIENCE)
-            route.epoch, route.parts, route.calm = self._memory.epoch, None, 0
-        route.calm += 1
-        if route.calm == route.patience:
-            route.parts = self._parts(row, route.slots)
+        """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
+        memory = self._memory
+        if self._epoch != memory.epoch:
+            if (
+                memory.time - self._since < self._patience + _PAYBACK * self._learnt
+                and self._learnt
+            ):
+                self._patience *= 4
+            self._epoch, self._since, self._learnt = memory.epoch, memory.time, 0
+        route.parts = None
+        if memory.time - self._since > self._patience:
+            self._learnt += 1
+            route.epoch, route.parts = memory.epoch, self._parts(row, route.slots)
 
     def _buckets(self, fact: Fact, slots: int) -> list[list[Row]] | None:
         memory, tables = self._memory, fact.template.tables
@@ -117,6 +126,7 @@ class InPlace:
         """Return the seeds that may find a match, whatever values the slots take."""
         parts: list[_Part] = []
         for asserted in (False, True):
+            self._lazy.parts(row, asserted)
             node = row[TABLE].sieves[asserted]
             while node.column and not _is_among(node.column, slots):
                 node = node.branches.get(row[node.column], node.other)

@@ -72,6 +72,9 @@ class Lazy:
                 while node.column:
                     node = node.branches.get(row[node.column], node.other)
                 parts = node.plan
+            if parts is None:
+                parts = self.parts(row, asserted)
+                parts = None if any(part.has_exists for part in parts) else parts
         if parts is not None:
             for part in parts:
                 if seeds := (part.sift or part.choose)(row):
@@ -80,7 +83,7 @@ class Lazy:
                         first.run(row, time, first) if len(seeds) == 1 else play(seeds, row, time)
                     )
                     heappush(part.heap, (part.base - time, search, asserted and row))
-        else:
+        elif rows:
             for (module, base), search in self.collect(rows, time, asserted).items():
                 heappush(module.heap, (base - time, search, None))
         if time > self._agenda.next_tidy:
@@ -92,7 +95,7 @@ class Lazy:
         """Return the search that an event starts at each level."""
         levels: dict[Level, list[tuple[Seed, Row]]] = {}
         for row in rows:
-            for part in self._parts(row, asserted):
+            for part in self.parts(row, asserted):
                 for seed in part.choose(row):
                     if not seed.join.step.exists or self._is_first_witness(seed, row):
                         levels.setdefault(part.level, []).append((seed, row))
@@ -109,7 +112,8 @@ class Lazy:
             x[FACT] is not row[FACT] and search.accepts(seed.branch, pattern, x) for x in others
         )
 
-    def _parts(self, row: Row, asserted: bool) -> list[Part]:
+    def parts(self, row: Row, asserted: bool) -> list[Part]:
+        """Return the seeds for a row by level, and leave them at its leaf for next time."""
         with Hold():
             sieve = row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)
             leaf = sieve.leaf(row)
@@ -171,6 +175,6 @@ class Lazy:
             return parts
         self._plans[leaf] = parts
         self._gated += [leaf] * bool(shut)
-        if not any(map(attrgetter("join.step.exists"), seeds)):
+        if not any(part.has_exists for part in parts):
             leaf.plan = parts  # An `exists` needs the check that `collect` makes.
         return parts

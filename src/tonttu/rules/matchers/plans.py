@@ -81,7 +81,7 @@ def bounds(branch: Branch, join: Join) -> dict[int, tuple[float, float]]:
     spans: dict[int, tuple[float, float]] = {}
     for column, name, number in made["thresholds", join.depth]:
         at = float(branch.constants[number])
-        if abs(at) < 2**52:  # Beyond that, an integer can lie between two floats.
+        if -(2**52) < at < 2**52:  # Beyond that, an integer can lie between two floats.
             low, high = spans.get(column, (-math.inf, math.inf))
             above = math.nextafter(at, math.inf)
             if name[0] != "<":

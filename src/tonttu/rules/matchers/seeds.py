@@ -150,12 +150,25 @@ def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
 class Part:
     """The seeds of one level at one leaf of a sieve, indexed by thresholds on one column."""
 
-    __slots__ = ("base", "choices", "column", "cuts", "everything", "heap", "level", "sift")
+    __slots__ = (
+        "_spans",
+        "base",
+        "choices",
+        "column",
+        "cuts",
+        "everything",
+        "has_exists",
+        "heap",
+        "level",
+        "sift",
+    )
 
     def __init__(self, level: Level, seeds: list[Seed]) -> None:
         self.level, self.heap, self.base = level, level[0].heap, level[1]
         self.everything = Choice(seeds)
         self.sift: Callable[[Row], list[Seed]] | None = None  # Does all of `choose`, if it can.
+        self._spans: list[tuple[float, float, Seed]] = []
+        self.has_exists = any(map(attrgetter("join.step.exists"), seeds))
         columns = Counter(chain.from_iterable(map(attrgetter("bounds"), seeds)))
         self.column = max(columns, key=columns.__getitem__, default=0)
         self.cuts = cuts_of(self.spans()) if columns else []
@@ -163,8 +176,10 @@ class Part:
 
     def spans(self) -> list[tuple[float, float, Seed]]:
         """Return each seed after the range that it needs the column to be in."""
-        whole = (-math.inf, math.inf)
-        return [(*seed.bounds.get(self.column, whole), seed) for seed in self.everything.seeds]
+        if not self._spans:
+            whole, seeds = (-math.inf, math.inf), self.everything.seeds
+            self._spans = [(*seed.bounds.get(self.column, whole), seed) for seed in seeds]
+        return self._spans
 
     def choose(self, row: Row) -> list[Seed]:
         """Return the seeds that may find a match from a row."""

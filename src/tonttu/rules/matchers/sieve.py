@@ -1,6 +1,8 @@
 """A discrimination tree: from a row to the patterns whose constants it has."""
 
 from collections import Counter
+from itertools import chain
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from tonttu.rules.tables import Row
@@ -36,10 +38,10 @@ class Sieve(Generic[Item]):
     def _grow(self) -> None:
         wanting = self._wanting + self._shared
         self._wanting = self._shared = []
-        columns = Counter([column for wants, _ in wanting for column in wants])
+        columns = Counter(chain.from_iterable(map(itemgetter(0), wanting)))
         column = max(columns.keys() - self._tested, key=columns.__getitem__, default=0)
         if not column:
-            self.items = [item for _, item in wanting]
+            self.items = list(map(itemgetter(1), wanting))
             return
         tested = (*self._tested, column)
         groups: dict[Any, _Wanting[Item]] = {}
