@@ -17,6 +17,7 @@ PLAIN = {
         "state_topic": "shed/power",
         "command_topic": "shed/cmnd",
         "availability_topic": "shed/lwt",
+        "query_topic": "shed/cmnd",
     },
     "switch.bell": {"command_topic": "bell"},
 }
@@ -67,6 +68,23 @@ def test_a_resent_state_is_no_event(broker):
     again = broker.say("Hall/Sensor", {"occupancy": True, "illuminance": 9, "linkquality": 1})
     assert again == [("sensor.hall_sensor_illuminance", "9", Origin.DEVICE)]
     assert broker.say("Hall/Ceiling/set", {"state": "ON"}) == []
+
+
+def test_what_can_be_commanded_is_asked_for_its_state(broker):
+    assert broker.devices.to_query["light.shed"] == ("shed/cmnd", "")
+    assert broker.devices.to_query["switch.relay_left"][1] == '{"state_left": ""}'
+    assert not [name for name in broker.devices.to_query if "sensor." in name]
+
+
+def test_a_group_follows_its_members_until_it_speaks(broker):
+    assert broker.states["light.hall_lights"].state == "off"
+    assert broker.say("Hall/Ceiling", {"state": "ON"})[1] == (
+        "light.hall_lights",
+        "on",
+        Origin.DEVICE,
+    )
+    assert broker.say("Hall lights", {"state": "OFF"})[0][1:] == ("off", Origin.DEVICE)
+    assert len(broker.say("Hall/Mirror", {"state": "ON"})) == 1
 
 
 def test_contact_true_is_closed(broker):

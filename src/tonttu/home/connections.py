@@ -68,6 +68,8 @@ class PlainEntity(_Table):
     state_topic: _Topic | None = None
     command_topic: _Topic | None = None
     availability_topic: _Topic | None = None  # Says "online" or "offline".
+    query_topic: _Topic | None = None  # Where `query_payload` makes it tell its state.
+    query_payload: str = ""
     json_key: _Text | None = None  # Where the state is in a JSON message; dots go deeper.
     payload_on: _Text = "ON"
     payload_off: _Text = "OFF"

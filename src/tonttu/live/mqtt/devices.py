@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tonttu.home.connections import MqttSettings
-from tonttu.home.history import OFF, UNAVAILABLE
+from tonttu.home.history import OFF, ON, UNAVAILABLE
 from tonttu.live.link import Call, Change, LinkError, Listener, Origin
 from tonttu.live.mqtt.plain import PlainPoint
 from tonttu.live.mqtt.points import UNKNOWN, Point, Reading
@@ -32,6 +32,7 @@ class Devices:
         self._lists: dict[str, list[Any]] = {"devices": [], "groups": []}
         self._readers: defaultdict[str, list[Point]] = defaultdict(list)
         self._dependents: defaultdict[str, list[Point]] = defaultdict(list)
+        self._groups: defaultdict[str, list[Point]] = defaultdict(list)  # By member.
         self._early: dict[str, bytes] = {}  # Messages that came before their entity was listed.
         self._offline: set[str] = set()
         self._readings: dict[str, Reading] = {}  # By identity, as is the next.
@@ -51,8 +52,8 @@ class Devices:
         points = zigbee_points(base, *lists, self._listener.malformed)
         points += [PlainPoint.of(*pair) for pair in self._settings.entities.items()]
         self.points, self.is_outdated = {point.entity.id: point for point in points}, False
-        self._readers.clear()
-        self._dependents.clear()
+        for index in (self._readers, self._dependents, self._groups):
+            index.clear()
         for name, point in self.points.items():
             if before.get(point.identity, name) != name:
                 self._listener.renamed(before[point.identity], name)
@@ -62,6 +63,8 @@ class Devices:
                 self._readings[point.identity] = Reading(OFF, {})
             for topic in point.availability_topics:
                 self._dependents[topic].append(point)
+            for member in point.entity.members:
+                self._groups[member].append(point)
         for topic in self._early.keys() & {*self._readers, *self._dependents}:
             self._digest(topic, self._early.pop(topic), is_retained=True)
         for name, point in self.points.items():
@@ -153,23 +156,33 @@ class Devices:
                 yield Change(point.entity.id, reading.state)
                 yield self._change(point, Origin.DEVICE)
         elif reading != before:  # Zigbee2MQTT resends all that it knows with each report.
+            was_unknown = self._reading(point).state == UNKNOWN.state
             self._readings[point.identity] = reading
             is_waking = time.monotonic() < self._waking_until.get(point.identity, 0)
-            is_first = before.state == UNKNOWN.state and point.command_topic is not None
+            is_first = was_unknown and point.command_topic is not None
             is_old = is_retained or is_waking or is_first
-            yield self._change(point, Origin.SNAPSHOT if is_old else Origin.DEVICE)
+            origin = Origin.SNAPSHOT if is_old else Origin.DEVICE
+            yield self._change(point, origin)
+            for group in self._groups.get(point.entity.id, ()):
+                if group.identity not in self._readings:
+                    yield self._change(group, origin)
 
     def _wake(self, point: Point) -> None:
         if point.command_topic:
-            name = point.entity.id
-            groups = [one for one in self.points.values() if name in one.entity.members]
-            for one in (point, *groups):
+            for one in (point, *self._groups.get(point.entity.id, ())):
                 self._waking_until[one.identity] = time.monotonic() + WAKING_S
         if point.query:
             self.to_query[point.entity.id] = point.query
 
+    def _reading(self, point: Point) -> Reading:
+        """Return an entity's reading. A group that has not spoken is on if a member is."""
+        if point.identity in self._readings:
+            return self._readings[point.identity]
+        states = {self._reading(self.points[member]).state for member in point.entity.members}
+        return next((Reading(state, {}) for state in (ON, OFF) if state in states), UNKNOWN)
+
     def _change(self, point: Point, origin: Origin) -> Change:
-        state, attributes = self._readings.get(point.identity, UNKNOWN)
+        state, attributes = self._reading(point)
         if self._offline.intersection(point.availability_topics):
             state = UNAVAILABLE
         elif point.is_momentary:

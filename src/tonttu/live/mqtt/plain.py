@@ -24,6 +24,7 @@ class PlainPoint(Point):
             state_topic=settings.state_topic,
             command_topic=settings.command_topic,
             availability_topics=tuple(filter(None, [settings.availability_topic])),
+            query=(settings.query_topic, settings.query_payload) if settings.query_topic else None,
             settings=settings,
         )
 

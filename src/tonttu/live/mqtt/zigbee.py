@@ -116,7 +116,7 @@ class _Maker:
             if members:
                 extras = {"brightness": "brightness"} if domain == "light" else {}
                 shape = {"key": "state", "words": {ON: "ON", OFF: "OFF"}, "extras": extras}
-                feature = {"access": _PUBLISHED | _SETTABLE | _GETTABLE, "property": "state"}
+                feature = {"access": _PUBLISHED | _SETTABLE, "property": "state"}
                 identity = f"group {row['id']}"
                 point = self._add(row["friendly_name"], identity, domain, "", feature, shape)
                 point.entity = point.entity._replace(members=tuple(members))
