@@ -5,6 +5,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable
+from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from tonttu.agent.arguments import duration
 from tonttu.agent.loop import Context, Decider
 from tonttu.agent.messages import Cause, Event, Reason
 from tonttu.agent.rule_facts import MOST_FIRINGS, Mirror, Vocabulary
-from tonttu.core import InputError, LimitError, TonttuError
+from tonttu.core import InputError, LimitError, Place, TonttuError
 
 if TYPE_CHECKING:
     from tonttu.core.sexpr import Form
@@ -82,8 +83,23 @@ class Rules(Decider):
         self._once: list[tuple[str, Hashable, Reason]] = []
         self._wake_at, self._woken_at, self._wakings = math.inf, -math.inf, 0
         for name in ("want", "want-for", "release", "set", "call", "publish"):
-            self.engine.define_function(name, getattr(self, "_" + name.replace("-", "_")))
+            self.define_action(name, getattr(self, "_" + name.replace("-", "_")))
         self.load(text)
+
+    def define_action(self, name: str, action: Callable[..., None]) -> None:
+        """Let rules call a function whose `InputError` is then reported as the calling rule's."""
+
+        @wraps(action)
+        def placed(*arguments: object) -> None:
+            try:
+                action(*arguments)
+            except InputError as error:
+                if firing := self.engine.firing:
+                    fault = f"in rule {firing.rule!r}: {error.fault}"
+                    raise InputError(fault, self._place(firing.rule)) from None
+                raise
+
+        self.engine.define_function(name, placed)
 
     def load(self, text: str, file: str | PathLike[str] = "<text>") -> None:
         """Add rules, before the agent starts. A rule's comment is the reason for what it does."""
@@ -174,9 +190,12 @@ class Rules(Decider):
         self._once = [once for once in self._once if counts[once[2].source] < _FLOOD]
         for rule, _ in self.engine.agenda()[:1]:
             self.engine.disable(rule)
-            form = self._forms.get(rule.rpartition("::")[2])
             fault = f"rules fired {MOST_FIRINGS:,} times for one event, so {rule!r} is now off"
-            raise LimitError(fault, form.place() if form else None)
+            raise LimitError(fault, self._place(rule))
+
+    def _place(self, rule: str) -> Place | None:
+        form = self._forms.get(rule.rpartition("::")[2])
+        return form.place() if form else None
 
     def _fault(self, error: TonttuError) -> None:
         if self._on_fault is None:

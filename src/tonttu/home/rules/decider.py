@@ -62,10 +62,10 @@ class HouseRules(Rules):
         )
         self._lights = {light for room in home.rooms.values() for light in room.lights}
         self._schedules = {symbol(name): name for name in home.schedules}
-        self.engine.define_function("notify", self._notify)
+        self.define_action("notify", self._notify)
         self._goals = {symbol(name): name for name in home.goals}
         for verb in ("start", "stop"):
-            self.engine.define_function(f"{verb}-goal", partial(self._ask_goal, verb))
+            self.define_action(f"{verb}-goal", partial(self._ask_goal, verb))
         for file in files:
             self.load(file.text, file.path)
         self.load(read_text(_SCHEDULES), _SCHEDULES)
