@@ -1,15 +1,21 @@
 """The example's goals and rules in the running service, over a home made for the test."""
 
 import asyncio
+import json
 import shutil
+import socket
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from typer.testing import CliRunner
+
 from tonttu.agent import Action
+from tonttu.cli import app
 from tonttu.live.link import Change, Entity, Link, Origin
 from tonttu.live.night import Results
 from tonttu.live.service import Service
 from tonttu.live.store import Store
+from tonttu.web import Access, serving
 
 EXAMPLES = Path(__file__).parents[2] / "examples/home"
 BLINDS, PROJECTOR, LOCK = "cover.blinds", "media_player.projector", "lock.front_door"
@@ -117,3 +123,44 @@ def test_a_rule_starts_a_goal_only_when_both_are_promoted(tmp_path):
             assert await ended(service, "leave-the-house") == "reached"
 
     asyncio.run(test())
+
+
+def test_the_command_starts_follows_lists_and_stops_goals(tmp_path):
+    token = "a-token-made-for-this-test"
+
+    async def test():
+        async with (
+            running(tmp_path, "goal film-night") as service,
+            serving(service, Access(port=0, token=token)) as url,
+        ):
+
+            async def goal(*words, token=token):
+                words, env = ["goal", *words, "--url", url], {"TONTTU_PAGE_TOKEN": token}
+                return await asyncio.to_thread(CliRunner().invoke, app, words, env=env)
+
+            assert "token" in str((await goal("film-night", token="")).exception)
+            assert "Did you mean 'film-night'?" in str((await goal("film-nihgt")).exception)
+            result = await goal("film-night")
+            assert (result.exit_code, result.output.splitlines()) == (
+                0,
+                [
+                    "done: set cover.blinds to closed",
+                    "done: start-the-projector",
+                    "film-night: reached. All is done.",
+                ],
+            )
+            shown = await goal("leave-the-house")
+            assert (shown.exit_code, "to do: start-the-vacuum" in shown.output) == (3, True)
+            assert json.loads((await goal("--json")).output)["film-night"]["status"] == "reached"
+            assert (await goal("film-night", "--stop")).exit_code == 0
+
+    asyncio.run(test())
+
+
+def test_the_command_says_when_no_service_runs():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # It does not listen, and nothing else can have its port.
+        result = CliRunner().invoke(
+            app, ["goal", "--url", f"http://127.0.0.1:{ours.getsockname()[1]}"]
+        )
+    assert "start 'tonttu run'" in str(result.exception)

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from tonttu.cli.demo import demo
+from tonttu.cli.goal import goal
 from tonttu.cli.infer import infer
 from tonttu.cli.init import init
 from tonttu.cli.learn import learn
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, infer, plan, solve):
+for command in (demo, init, learn, replay, goal, infer, plan, solve):
     app.command()(command)
 app.add_typer(rules, name="rules")
 
