@@ -55,6 +55,13 @@ def test_a_handle_outlives_modify_and_a_bad_value_changes_nothing():
         fact.modify(top_speed=5)
 
 
+def test_a_rule_that_modifies_a_retracted_fact_warns_and_goes_on():
+    actions = "(retract ?f 99) (modify ?f (value 1)) (note after)"
+    host = Host(f"{SENSOR} (deffacts f (sensor)) (defrule r ?f <- (sensor) => {actions})")
+    with pytest.warns(UserWarning, match="was not modified"):
+        assert (host.run(), host.engine.facts()) == (["after"], [])
+
+
 def test_modify_agrees_with_retract_then_assert():
     program = f"""{SENSOR} (defrule hot (sensor (value ?v&:(> ?v 5))) => (note ?v))
         (defrule calm (not (sensor (value ?v&:(> ?v 2)))) => (note calm))"""
@@ -83,6 +90,9 @@ def test_the_engine_works_after_a_failing_action_or_condition():
     host.engine.assert_fact("x", "unavailable")
     with pytest.raises(RuleError, match=r"^f\.clp:1:12: .*a number is needed, not a symbol"):
         host.run()
+    assert Host("(defrule r (x ~a|b&:(= (pi) 1)) =>)").engine.why_not("r").condition == (
+        "(x ~a|b&:(= (pi) 1))"
+    )
     host.engine.assert_fact("x", 3)
     assert host.run() == [2]
 

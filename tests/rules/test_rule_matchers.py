@@ -183,10 +183,10 @@ def readings(matcher, seed):
         engine.load(f"(defrule r{number} {' '.join(parts)} => (note {number}))")
     sensors = [engine.assert_fact("a", x=x % 3, y=10 + x) for x in range(4)]
     switch = engine.assert_fact("b", x=1, y=0)
-    for _ in range(1200):
+    for turn in range(1600):
         index = rng.randrange(4)
         sensors[index].modify(y=rng.randrange(6) + (0.5 if index == 3 else 0))
-        if rng.random() < 0.02:
+        if turn % 400 > 396:
             switch.modify(y=1 - switch["y"])
         engine.run(rng.choice([0, 1, None]))
     return notes

@@ -56,7 +56,7 @@ def _retract(runtime: "Runtime", *facts: Value) -> None:
         elif fact == "*":
             _retract(runtime, *runtime.facts())
         elif fact.__class__ is int:
-            runtime.memory.remove(_fact(runtime, fact))
+            _retract(runtime, *filter(None, [_indexed(runtime, fact)]))
         else:
             raise InputError("only a fact can be retracted")
 

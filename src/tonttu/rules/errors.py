@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import pairwise
 from traceback import walk_tb
 
 from tonttu.core import LimitError, TonttuError
@@ -40,10 +41,22 @@ def explained(error: Exception, rule: Rule | None, site: Site | None = None) -> 
         error.add_note(f"{place}: {within}this called the function that failed")
         return error
     kind = LimitError if isinstance(error, LimitError) else RuleError
-    text = "" if site is None else str(form)
+    text = "" if site is None else spelled(form)
     told = kind(within + _cause(error) + (f" in {text}" if 0 < len(text) < 80 else ""), place)
     told.__cause__ = error
     return told
+
+
+def spelled(form: Form | str | None) -> str:
+    """Return a form as people write it, with no spaces around the marks of a constraint."""
+    if not isinstance(form, Form):
+        return form or ""
+    parts: list[str] = []
+    for before, item in pairwise(["(", *form]):
+        marked = before in (":", "=") and isinstance(item, Form) and len(parts) > 1
+        tight = before in ("(", "&", "|", "~") or item in ("&", "|") or marked
+        parts.append(" " * (not tight) + spelled(item))
+    return f"({''.join(parts)})"
 
 
 def _is_ours(module: str) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tonttu.core import Place
+from tonttu.rules.errors import spelled
 from tonttu.rules.facts import Fact
 from tonttu.rules.model import Branch, Rule, Step
 from tonttu.rules.runtime import Runtime
@@ -96,8 +97,8 @@ def _first_failure(runtime: Runtime, branch: Branch) -> tuple[int, Obstacle] | N
             so_far = step._replace(tests=step.tests[: len(step.tests) - len(sites) + count])
             if next(runtime.search.matches(branch, (*steps[:depth], so_far)), None) is None:
                 form = branch.rule.own(site.form)
-                reason = f"{_failing(step, count)} {form}"
-                return passed, Obstacle(branch.rule.full_name, reason, str(form), form.place())
+                reason = f"{_failing(step, count)} {spelled(form)}"
+                return passed, Obstacle(branch.rule.full_name, reason, spelled(form), form.place())
             passed += 1
     return None
 

@@ -1,5 +1,6 @@
 """Facts, and the working memory that asserts, modifies and retracts them."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,8 @@ class Fact(Address):
 
         If that makes it equal to another fact, this one is retracted and the other is returned.
         """
+        if not self.time:
+            raise InputError(f"{self!r} cannot be modified: it has been retracted")
         template = self.template
         fields, changed = [*self.fields], 0
         for name, value in slots.items():
@@ -125,7 +128,9 @@ class Memory:
     def change(self, fact: Fact, fields: Fields) -> Fact | None:
         """Give a fact new fields. The result is as for `add`."""
         if not fact.time:
-            raise InputError(f"f-{fact.index} {fact} cannot be modified: it has been retracted")
+            # CLIPS says so and goes on, and programs are written to that.
+            warnings.warn(f"{fact!r} was not modified: it has been retracted", stacklevel=1)
+            return None
         if fields == fact.fields:
             return fact
         self._leave(fact)

@@ -28,7 +28,7 @@ from tonttu.rules.search import Search
 from tonttu.rules.streams import Streams
 from tonttu.rules.tables import Token
 from tonttu.rules.templates import Template
-from tonttu.rules.timers import Timers
+from tonttu.rules.timers import NO_CLOCK, Timers
 from tonttu.rules.values import ATOM, NUMBERS, Value, from_python, to_python
 
 
@@ -81,9 +81,10 @@ class Runtime:
         current = program.current
         with program.transaction():
             yield loader
-            for rule in loader.rules:
-                if rule.rate:
-                    self.timers.now()
+            if self.options.clock is None and (limited := [r for r in loader.rules if r.rate]):
+                raise InputError(NO_CLOCK, limited[0].place())
+            for shape in dict.fromkeys([b.shape for rule in loader.rules for b in rule.branches]):
+                shape.open_tables()
         if self.running:
             program.current = current
         self._review()

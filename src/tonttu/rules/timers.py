@@ -10,6 +10,8 @@ from tonttu.rules.model import Rule
 from tonttu.rules.templates import Template
 from tonttu.rules.values import Value, single
 
+NO_CLOCK = "timers and rate limits need the engine to have a clock"
+
 
 class Timers:
     """A timer that falls due asserts `(timer-triggered NAME)`, which stays until it is set anew."""
@@ -24,7 +26,7 @@ class Timers:
 
     def now(self) -> float:
         if self._clock is None:
-            raise InputError("timers and rate limits need a clock, as in Engine(clock=time.time)")
+            raise InputError(NO_CLOCK)
         return float(self._clock())
 
     def enable(self, name: Value, seconds: float) -> None:

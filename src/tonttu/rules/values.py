@@ -128,7 +128,7 @@ def written(value: Value, *, escape: bool = False) -> str:
         return str(value)
     if isinstance(value, float):
         text = repr(value) if escape else f"{value:.15g}"
-        return text if "." in text or "e" in text else text + ".0"
+        return text if "." in text or "e" in text or "n" in text else text + ".0"
     if isinstance(value, tuple):
         return f"({' '.join(written(item, escape=escape) for item in value)})"
     if isinstance(value, Address):

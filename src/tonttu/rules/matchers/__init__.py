@@ -71,8 +71,6 @@ class Matching:
 
     def add(self, branches: list[Branch]) -> None:
         """Start matching branches, and activate them for the facts that there are."""
-        for shape in dict.fromkeys([branch.shape for branch in branches]):
-            shape.open_tables()
         if self._runtime.in_passes:
             return
         self._network.waiting += branches
