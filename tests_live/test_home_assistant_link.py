@@ -146,9 +146,7 @@ def test_automations_are_listed_with_all_that_they_reach(driven):
     assert {one.id: one.controls for one in driven.do(driven.link.automations())} == {
         "automation.porch_by_door": {"light.porch"},
         "automation.porch_by_clock": {"light.porch"},
-        "automation.study_off_at_night": {
-            *("script.study_off", "light.study", "light.desk", "light.shelf")
-        },
+        "automation.study_off_at_night": {"light.study", "light.desk", "light.shelf"},
     }
 
 

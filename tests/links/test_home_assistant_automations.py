@@ -6,7 +6,7 @@ from .driving import Driven
 from .fake_home_assistant import TOKEN
 
 MOTION = {"trigger": "state", "entity_id": "binary_sensor.motion"}
-HALL, DESK = {"light.hall"}, {"light.desk", "light.study"}
+HALL, DESK = {"light.hall"}, {"light.desk"}
 
 
 def on(**target):
@@ -51,17 +51,17 @@ def listed(fake):
         (on(floor_id=["ground"]), HALL),
         (on(device_id="whole"), HALL),
         (on(label_id="work"), DESK),
-        (on(entity_id="light.study"), DESK | {"light.shelf"}),
-        (on(entity_id="all"), HALL | DESK | {"light.shelf"}),
+        (on(entity_id="light.study"), DESK | {"light.shelf", "light.study"}),
+        (on(entity_id="all"), HALL | DESK | {"light.shelf", "light.study"}),
         ({"service": "light.toggle", "data": {"entity_id": "light.hall, light.desk"}}, HALL | DESK),
         (
             {"action": "homeassistant.turn_off", "target": {"area_id": "entry"}},
             HALL | {"switch.fan"},
         ),
         ({"device_id": "part", "entity_id": "uuid", "domain": "light", "type": "turn_on"}, HALL),
-        ({"scene": "scene.evening"}, HALL | {"scene.evening"}),
+        ({"scene": "scene.evening"}, HALL),
         ({"action": "scene.apply", "data": {"entities": {"light.hall": "on"}}}, HALL),
-        ({"action": "script.hall"}, HALL | {"script.hall"}),
+        ({"action": "script.hall"}, HALL),
         ({"choose": [{"sequence": {"repeat": {"sequence": on(entity_id="light.hall")}}}]}, HALL),
         ({"parallel": [[{"if": [], "then": [], "else": on(entity_id="light.hall")}]]}, HALL),
         (on(entity_id="{{ lamp }}"), DESK),

@@ -51,17 +51,14 @@ class Reach:
                 self._reached[target].add(entity)
 
     def of(self, automation: str) -> frozenset[str]:
-        """Return all that an automation may command, and the groups that this would change."""
+        """Return the devices that an automation may command, with the members of any group."""
         found: set[str] = set()
         waiting = self._commanded(self._configs[automation])
         while waiting:
             found.add(entity := waiting.pop())
             script = self._configs.get(entity, {}) if entity.startswith("script.") else {}
             waiting |= {*self._mirror.members(entity), *self._commanded(script)} - found
-        groups = [name for name in self._mirror.states if not name.startswith("scene.")]
-        while more := {g for g in groups if found.intersection(self._mirror.members(g))} - found:
-            found |= more
-        return frozenset(found)
+        return frozenset(name for name in found if not name.startswith(("script.", "scene.")))
 
     def is_by_hand(self, automation: str) -> bool:
         """Tell whether each of an automation's triggers is a press of a button."""
