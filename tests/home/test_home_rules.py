@@ -187,6 +187,8 @@ def test_each_rule_that_can_act_is_listed_with_its_outputs(home_with):
     [
         ("lock.front_light", "lock"),
         ("switch.door_strike", "lock"),
+        ("button.open_front_door", "lock"),
+        ("switch.garage_door", "garage"),
         ("cover.autotalli", "garage"),
         ("cover.garage_shutter", "garage"),
         ("button.gate", "garage"),

@@ -10,7 +10,7 @@ _HARMLESS_DOMAINS = {"light", "media_player", "notify", "todo", "vacuum", "fan"}
 _LAMP = {"light", "lights", "lamp"}
 _SHADE = re.compile("blind|shade|curtain|shutter|awning|drape")
 _BY_WORD = {
-    **dict.fromkeys(["lock", "unlock", "doorlock", "deadbolt", "latch", "strike"], "lock"),
+    **dict.fromkeys(["lock", "unlock", "doorlock", "deadbolt", "latch", "strike", "door"], "lock"),
     **dict.fromkeys(["garage", "garagedoor", "gate", "opener"], "garage"),
     **dict.fromkeys(["alarm", "siren", "disarm"], "alarm"),
     **dict.fromkeys(["oven", "stove", "hob", "cooker", "cooktop", "grill", "sauna"], "oven"),
