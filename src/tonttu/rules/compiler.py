@@ -338,9 +338,9 @@ class Compiler(Source):
 def compiled(runtime: "Runtime", parameters: str, body: Body, *, gives: bool) -> Callable[..., Any]:
     """Return a function that runs the actions. With `gives`, it returns the last one's value."""
     compiler = Compiler(runtime, parameters, body)
-    compiler.line("result = 'FALSE'")
-    compiler.run(body.actions, "result" if gives else None)
-    compiler.line("return result")
+    if not gives:
+        compiler.run(body.actions)
+    compiler.line(f"return {compiler.value(body.actions) if gives else None}")
     return compiler.function()
 
 

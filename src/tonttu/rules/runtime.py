@@ -312,7 +312,8 @@ class Runtime:
         memory, focus = self.memory, self.agenda.focus
         if not focus:
             focus.append(self.program.main)
-        fired, self.running, self.halted = 0, True, False
+        fired = 0
+        self.running, self.halted = True, False
         try:
             if self.in_passes:
                 return self._run_pass(most)
@@ -338,7 +339,7 @@ class Runtime:
                 else:
                     if module.claims:
                         module.claims.clear()
-                    del focus[-1]
+                    focus.pop()
                 if not focus or fired == most or self.halted:
                     break
             if fired == most and limit is None:

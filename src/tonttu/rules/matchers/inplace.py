@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _LONGEST = 48  # Seeds that are worth going through one by one.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
 # Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
-_Part = tuple[bool, list[Entry], int, int, list[float], list[list[Lead]]]
+_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...]]
 
 
 class Route:
@@ -31,11 +31,11 @@ class Route:
 
     __slots__ = ("buckets", "epoch", "parts", "slots", "version")
 
-    def __init__(self, slots: int, version: int, buckets: list[list[Row]] | None) -> None:
+    def __init__(self, slots: int, version: int, buckets: tuple[list[Row], ...] | None) -> None:
         self.slots, self.version = slots, version
         self.buckets = buckets  # None if the fact cannot be changed in place.
         self.epoch = -1  # When `parts` was worked out.
-        self.parts: list[_Part] | None = None
+        self.parts: tuple[_Part, ...] | None = None
 
 
 class InPlace:
@@ -50,15 +50,15 @@ class InPlace:
         memory, route = self._memory, fact.route
         if route is None or route.slots != slots or route.version != memory.version:
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
-        if route.buckets is None or memory.frozen:
-            return memory.change(fact, fields)
         by_fields = fact.template.by_fields
-        if by_fields.setdefault(fields, fact) is not fact or fields == fact.fields:
+        if route.buckets is None or memory.frozen or fields == fact.fields:
+            return memory.change(fact, fields)
+        if by_fields.setdefault(fields, fact) is not fact:
             return memory.change(fact, fields)
         del by_fields[fact.fields]
         old = fact.rows[0]
         time = memory.time = fact.time = memory.time + 2
-        row = fact.rows[0] = [time, 0, fact, old[3], *fields]
+        row = fact.rows[0] = [time, 0, fact, old[TABLE], *fields]
         fact.fields, fact.origin = fields, memory.origin
         for bucket in route.buckets:
             if bucket[-1] is old:
@@ -112,7 +112,7 @@ class InPlace:
             self._learnt += 1
             route.epoch, route.parts = memory.epoch, self._parts(row, route.slots)
 
-    def _buckets(self, fact: Fact, slots: int) -> list[list[Row]] | None:
+    def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
         memory, tables = self._memory, fact.template.tables
         watched = memory.watcher or memory.duplicates or memory.changed != self._lazy.changed
         if watched or not fact.time or len(tables) != 1 or tables[0].layout:
@@ -120,9 +120,9 @@ class InPlace:
         indexes = tables[0].by_columns
         if any(_is_among(column, slots) for columns in indexes for column in columns):
             return None
-        return [buckets[key_of(columns)(fact.rows[0])] for columns, buckets in indexes.items()]
+        return tuple(buckets[key_of(columns)(fact.rows[0])] for columns, buckets in indexes.items())
 
-    def _parts(self, row: Row, slots: int) -> list[_Part] | None:
+    def _parts(self, row: Row, slots: int) -> tuple[_Part, ...] | None:
         """Return the seeds that may find a match, whatever values the slots take."""
         parts: list[_Part] = []
         for asserted in (False, True):
@@ -140,8 +140,9 @@ class InPlace:
                     cuts = cuts_of(spans)
                     leads = [within(spans, start) for start in (-math.inf, *cuts)]
                     leads.append([lead for _, _, lead in spans])
-                    parts.append((asserted, part.heap, part.base, part.column, cuts, leads))
-        return parts
+                    table = tuple(cuts), tuple(map(tuple, leads))
+                    parts.append((asserted, part.heap, part.base, part.column, *table))
+        return tuple(parts)
 
 
 def _is_among(column: int, slots: int) -> bool:

@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tonttu.rules.compiler import Compiler
@@ -80,16 +81,20 @@ def bounds(branch: Branch, join: Join) -> dict[int, tuple[float, float]]:
         made["thresholds", join.depth] = _thresholds(join.step)
     spans: dict[int, tuple[float, float]] = {}
     for column, name, number in made["thresholds", join.depth]:
-        at = float(branch.constants[number])
-        if -(2**52) < at < 2**52:  # Beyond that, an integer can lie between two floats.
-            low, high = spans.get(column, (-math.inf, math.inf))
-            above = math.nextafter(at, math.inf)
-            if name[0] != "<":
-                low = max(low, above if name == ">" else at)
-            if name[0] != ">":
-                high = min(high, at if name == "<" else above)
-            spans[column] = low, high
+        span = _span(name, branch.constants[number])
+        if column in spans:
+            span = max(span[0], spans[column][0]), min(span[1], spans[column][1])
+        spans[column] = span
     return spans
+
+
+@lru_cache(maxsize=4096)  # Rules then share their floats, which keeps those in the CPU's cache.
+def _span(comparison: str, number: float) -> tuple[float, float]:
+    if not -(2**52) < number < 2**52:  # Beyond that, an integer can lie between two floats.
+        return -math.inf, math.inf
+    at, above = float(number), math.nextafter(number, math.inf)
+    low = -math.inf if comparison[0] == "<" else above if comparison == ">" else at
+    return low, math.inf if comparison[0] == ">" else at if comparison == "<" else above
 
 
 def _cannot_fail(test: Expr) -> bool:
