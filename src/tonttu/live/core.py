@@ -53,7 +53,6 @@ class Core:
         self._last_name = "\uffff"
         self._agent_wake = math.inf
         self._before_gap: dict[str, str] = {}
-        self._stopping = False
         if (alive := store.get("alive", now)) > now + 60:
             self.clock_jumped(now, now - alive)
 
@@ -84,16 +83,15 @@ class Core:
         setup.set_modes(self.modes)
         start = max(setup.heard_until, now - CATCH_UP_S, self.fresh_from)
         setup.catch_up(self.store.events(start, now))
-        # The states of entities that have long been quiet, or that only the new agent reads.
         self.setup, self.interlocks.outputs = setup, setup.outputs
         known = dict(self.values)
         self.values.clear()
         for entity, names in setup.names.items():
             for name in names:
                 self.values[name] = value = self._read(name, self.reports.get(entity))
-                if known.get(name) != value and self.online:
+                if known.get(name) != value:
                     self.store.add_event(now, Event(name, value))
-        readings = setup.agent.readings
+        readings = setup.agent.readings  # These lack whatever has long been quiet.
         setup.catch_up((now, Event(*x)) for x in self.values.items() if readings.get(x[0]) != x[1])
         for name, output in setup.outputs.items():
             setup.agent.correct(name, self.sender.heading(output))
@@ -189,7 +187,7 @@ class Core:
 
     def stop(self, now: float) -> None:
         """Hand back the owner's own settings, and send nothing else."""
-        self.interlocks.stops["stop"], self._stopping = "Tonttu is stopping.", True
+        self.interlocks.stops["stop"] = "Tonttu is stopping."
         self.step(now)
 
     def clock_jumped(self, now: float, by_s: float) -> None:
@@ -371,14 +369,14 @@ class Core:
                 self._record("shadow", command)
             else:
                 real.append(command)
+        stopped = bool(self.interlocks.stops)  # Then only the owner's own settings are sent.
         if self.sender.own_settings and self.online:
-            real += self.sender.hand_back(agent, self.now, everything=self.paused or self._stopping)
+            real += self.sender.hand_back(agent, self.now, everything=stopped)
         if not real or not (calls := self.sender.enter(real)):
             return
         for command in calls:
             self._record("sent", command)
-        # The owner's own settings go back even if that cannot be recorded.
-        if self.confirm() or self._stopping:
+        if self.confirm() or stopped:
             for command in calls:
                 self.interlocks.sent(command)
                 self.outbox.append(self.interlocks.outputs[command.output].call(command.value))

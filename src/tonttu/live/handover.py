@@ -54,12 +54,13 @@ class Handover:
         points = {call.entity: call.value for call in calls if isinstance(call.value, float)}
         return Fallback(tuple(self.needs), points)
 
-    async def settle(self, *, able: bool) -> None:
-        """Send a heartbeat, and set each automation as it should be. Failures become notices."""
+    async def settle(self, *, alive: bool, able: bool) -> None:
+        """Send a heartbeat if `alive`, and enable all automations unless `able` to stand in."""
         core, faults = self._core, {}
         async with self._lock:
             try:
-                await self._link.heartbeat(self.fallback())
+                if alive:
+                    await self._link.heartbeat(self.fallback())
             except LinkError as error:
                 faults["heartbeat"] = f"If Tonttu stops, nothing restores the home: {error}"
             for automation, sources in list(self.needs.items()):

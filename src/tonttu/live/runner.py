@@ -9,8 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tonttu.agent import Event
 from tonttu.core import TonttuError
 from tonttu.home.config import Home, read_home
+from tonttu.home.history import UNAVAILABLE
 from tonttu.live.core import Core
 from tonttu.live.explaining import explain_rooms
 from tonttu.live.handover import Handover
@@ -61,7 +63,7 @@ class Runner:
         self._home_stamp: tuple[int, int] | None = None
         self._flushed_at = self._beat_at = -math.inf
         self._told: object = None
-        self._over = False
+        self._over, self._wake_at = False, math.nan
         self._spoken = asyncio.Event()  # Set when the home is to be told of our state at once.
 
     async def run(self) -> None:
@@ -108,8 +110,8 @@ class Runner:
 
     def disconnected(self, why: str) -> None:
         if self.core.online:
-            self.store.put("heard until", self.link.now())
-        self.act(self.core.disconnected)
+            self.act(self.core.disconnected)
+            self.store.put("heard until", self.core.now + 0.001)
         if why:
             self.core.notices.post("link", "error", why, self.link.now())
 
@@ -119,7 +121,7 @@ class Runner:
     def renamed(self, old: str, new: str) -> None:
         if self.core.setup and old in self.core.setup.names:
             self.renames[old] = new
-            self.changed(Change(old, "unavailable"))
+            self.changed(Change(old, UNAVAILABLE))
 
     def switched(self, key: str, on: bool) -> None:
         if key == PAUSE:
@@ -156,10 +158,15 @@ class Runner:
             self._crashed(error)
         while core.outbox:
             self._spawn(self._send(core.outbox.pop(0)))
-        if self._timer:
-            self._timer.cancel()
-        wait_s = min((core.wake_at - now) / self.link.speed, 60)
-        self._timer = asyncio.get_running_loop().call_later(max(wait_s, 0.001), self.act, core.tick)
+        if (wake_at := core.wake_at) != self._wake_at:
+            if self._timer:
+                self._timer.cancel()
+            self._wake_at, wait_s = wake_at, min((wake_at - now) / self.link.speed, 60)
+            self._timer = asyncio.get_running_loop().call_later(max(wait_s, 0.001), self._wake)
+
+    def _wake(self) -> None:
+        self._wake_at = math.nan
+        self.act(self.core.tick)
 
     async def reload(self) -> None:
         """Read home.toml, and put a new agent in charge. A faulty file changes nothing."""
@@ -193,6 +200,10 @@ class Runner:
         setup = await asyncio.to_thread(prepare)
         if home != self.home and (self.home or setup.model is None):
             self.study.ask()
+        if not self.started.is_set() and (last := self.store.get("heard until")):
+            for names in setup.names.values():  # The last run may have had no time to say so.
+                for name in names:
+                    self.store.add_event(last, Event(name, UNAVAILABLE))
         self.home = home
         for source in [source for source in core.modes if source not in setup.sources]:
             del core.modes[source]
@@ -211,8 +222,9 @@ class Runner:
         """Send a heartbeat, and set the owner's automations as they should be."""
         core = self.core
         if core.online:
-            able = not ({"store", "stop"} & core.interlocks.stops.keys() or "crash" in core.notices)
-            await self.handover.settle(able=able)
+            alive = "crash" not in core.notices
+            able = alive and not {"store", "stop"} & core.interlocks.stops.keys()
+            await self.handover.settle(alive=alive, able=able)
 
     def _stamp_home(self) -> tuple[int, int] | None:
         with suppress(OSError):
@@ -296,5 +308,7 @@ class Runner:
 
     async def _farewell(self) -> None:
         self.act(self.core.stop)
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.settle()
+        while self.core.online and self.core.sender.own_settings:  # Until their echoes come.
+            await asyncio.sleep(0.05)
         await self.settle()

@@ -114,7 +114,7 @@ class Store:
         if read_only:
             return
         self._db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA journal_size_limit = 4194304;"
         )
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
@@ -211,14 +211,13 @@ class Store:
     def erase(self, start: float, end: float) -> None:
         """Delete a period's events and timeline, but for each entity's state at its end."""
         self.commit()
-        last = {
-            event.name: event._replace(cause=Cause.UNKNOWN) for _, event in self.events(start, end)
-        }
         span = round(start * 1000), round(end * 1000)
+        within = "FROM events WHERE time_ms > ? AND time_ms <= ?"
         with self._writing():
-            self._db.execute("DELETE FROM events WHERE time_ms > ? AND time_ms <= ?", span)
+            last = self._db.execute(f"SELECT name, value, max(time_ms) {within} GROUP BY 1", span)
+            rows = [(span[1], name, value, int(Cause.UNKNOWN)) for name, value, _ in last]
+            self._db.execute(f"DELETE {within}", span)
             self._db.execute("DELETE FROM timeline WHERE time > ? AND time <= ?", (start, end))
-            rows = ((span[1], *event) for event in last.values())
             self._db.executemany("REPLACE INTO events VALUES (?, ?, ?, ?)", rows)
 
     def prune(self) -> None:
