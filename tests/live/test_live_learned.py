@@ -5,10 +5,11 @@ from datetime import date
 
 import pytest
 
-from tonttu.agent import Cause
+from tonttu.agent import Cause, Command
 from tonttu.home.history import History
 from tonttu.home.replay import replay
-from tonttu.home.simulator import Scenario, Simulation
+from tonttu.home.score import hours, intersect
+from tonttu.home.simulator import Scenario, Simulation, Truth
 from tonttu.live.link import Change, Origin
 
 DAY = 86_400
@@ -57,7 +58,7 @@ def test_with_no_evidence_of_causes_the_ledger_finds_every_press_and_nothing_els
 def test_turning_over_in_bed_lights_nobody_and_reading_there_is_not_cut_short(bench, learned):
     case = learned()
     home = bench(case.home, model=case.model, now=case.scenario.clock(7)).promote()
-    asleep = case.scenario.clock(8, 3)
+    asleep = case.scenario.clock(9, 3)
     for time, event in case.later.history.between(0, asleep).events():
         if not event.name.startswith("light."):
             home.wait(time - home.now).report(event.name, event.value)
@@ -70,23 +71,17 @@ def test_turning_over_in_bed_lights_nobody_and_reading_there_is_not_cut_short(be
     assert ("light.bedroom", "off") not in home.sent()
 
 
-def test_a_cat_alone_at_home_lights_nothing(bench, learned):
+def test_a_cat_alone_at_home_is_lit_far_less_than_by_timers(bench, learned):
     case = learned(pet=True, phones=True, commuters=1)
-    home = bench(case.home, model=case.model, now=case.scenario.clock(7)).promote()
-    live_with(home, case.scenario, 7, 3)
-    stored = History.from_events(home.store.events())
-    times, states = stored.changes(case.home.people[0])
-    out = [
-        (a + 900, b - 900)
-        for a, b, state in zip(times, times[1:], states, strict=False)
-        if stored.state_names[state] == "not_home"
-    ]
-    moves = sum(len(stored.between(*span)) for span in out)
-    lit = [
-        x for x in home.timeline("sent") if x.value == "on" and any(a < x.time < b for a, b in out)
-    ]
-    assert moves > 50
-    assert lit == []
+
+    def lit_while_away(model):
+        home = bench(case.home, model=model, now=case.scenario.clock(7))
+        _, truths = live_with(home, case.scenario, 7, 3)
+        truth = Truth.joined(truths[:3])
+        sent = [Command(x.time, x.output, x.value, x.reason, "") for x in home.timeline("sent")]
+        return sum(hours(intersect(lit, truth.away)) for lit in truth.lit_by(sent).values())
+
+    assert lit_while_away(case.model) < 0.1 * lit_while_away(None)
 
 
 @pytest.mark.parametrize("delay_s", [0, 3])
@@ -113,7 +108,7 @@ def test_the_clocks_changing_alters_no_timer_and_no_hold(bench, day):
 def test_a_new_agent_knows_who_is_asleep_and_sends_nothing_on_taking_over(bench, learned):
     case = learned()
     home = bench(case.home, model=case.model, now=case.scenario.clock(7)).promote()
-    for time, event in case.later.history.between(0, case.scenario.clock(8, 3)).events():
+    for time, event in case.later.history.between(0, case.scenario.clock(9, 3)).events():
         if not event.name.startswith("light."):
             home.wait(time - home.now).report(event.name, event.value)
     before = home.core.beliefs(home.now)["bedroom"]

@@ -60,7 +60,7 @@ def test_a_person_who_undoes_our_action_at_once_holds_the_light_until_that_expir
     assert "A person set it to off" in home.why()
     assert "until 18:15" in home.why()
     home.move()
-    assert home.wait(20 * MIN).sent() == [ON]
+    assert home.wait(21 * MIN).sent() == [ON]
     home.move()
     assert home.sent() == [ON]
 
@@ -290,7 +290,7 @@ class Warmer(Part):
 
 @pytest.fixture
 def warm(bench):
-    home = bench(more='[devices."climate.hall"]\n', extra=[Warmer()]).promote("heating hall")
+    home = bench(more=f'[devices."{TARGET}"]\n', extra=[Warmer()]).promote("heating hall")
     home.obedient = False
     home.report("climate.hall", "heat", Origin.SNAPSHOT, temperature=21)
     home.report("binary_sensor.hall", "on")

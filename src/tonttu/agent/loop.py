@@ -219,13 +219,11 @@ class Agent:
 
     def why(self, output: str) -> Reason | None:
         """Return the reason of the wish that now wins `output`, if any decider wants it."""
-        wishes = self._wishes.get(output)
-        return min(wishes.values())[3] if wishes else None
+        return wish[3] if (wish := self._winner(output)) else None
 
     def wish(self, output: str) -> Hashable:
         """Return the value of the wish that now wins `output`, or None."""
-        wishes = self._wishes.get(output)
-        return min(wishes.values())[2] if wishes else None
+        return wish[2] if (wish := self._winner(output)) else None
 
     def obstacle(self, output: str) -> str:
         """Return why the guard keeps `output` from its wanted value, or ""."""
@@ -283,6 +281,14 @@ class Agent:
                     context.wake_at(due, key)
                 context.decider.restore(context, own["state"])
         self._deliver()
+
+    def _winner(self, output: str) -> _Wish | None:
+        """Return the best wish that is not in shadow, or else the best."""
+        return min(
+            self._wishes.get(output, {}).values(),
+            key=lambda wish: (self.mode(output, wish[3].source) is Mode.SHADOW, wish),
+            default=None,
+        )
 
     def _start(self, contexts: list[Context]) -> None:
         self._started = [c for c in self._contexts if c in contexts or c in self._started]

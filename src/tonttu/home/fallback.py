@@ -1,7 +1,8 @@
 """Plain motion timers, for rooms whose sensors have failed and for a home that is not learned."""
 
+import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Any
@@ -13,8 +14,9 @@ from tonttu.home.model import Model
 from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of
 
 UNLEARNED_S, FAULTY_S = 15 * 60, 30 * 60  # The timers.
-_CHECK_S = 300
+_LOST_S = 300  # A sensor may be unavailable for this long.
 _SILENT_DAYS = 7  # Days on which other sensors saw movement, so that a holiday does not count.
+_SILENT = f"has seen no movement for over {_SILENT_DAYS} days"
 _NIGHT = (22, 8)
 _BEDROOM = re.compile("bed|sleep|nursery|guest|kid|child", re.IGNORECASE)
 
@@ -39,7 +41,8 @@ class Fallback(Decider):
 
     def __init__(self, home: Home, model: Model | None) -> None:
         names = sensed_rooms(home)
-        sensors = [sensor for sensor in sensors_of(home, names) if sensor.kind != "doors"]
+        known = model.occupancy.sensors if model else sensors_of(home, names)
+        sensors = [sensor for sensor in known if sensor.kind != "doors"]
         self._zone, self._learned = home.zone, model is not None
         self._rooms = {name: home.rooms[name] for name in names}
         self._stuck_s = {sensor.entity_id: sensor.stuck_s for sensor in sensors}
@@ -54,6 +57,7 @@ class Fallback(Decider):
         self.faults: dict[str, str] = {}  # What is wrong, by sensor.
         self.timed: dict[str, float] = {}  # When each timed room was last known to be in use.
         self._day = self._days = 0  # The last day with movement, and how many there have been.
+        self._check_at = math.inf
 
     def start(self, context: Context) -> None:
         for sensor in self._watches.keys() & context.readings.keys():
@@ -71,7 +75,7 @@ class Fallback(Decider):
             if sensor in context.readings:
                 self._note(context.now, sensor, context.readings[sensor])
         self.on_timer(context, None)
-        for name in self.timed.keys() & saved["timed"].keys():
+        for name in [name for name in self.timed if name in saved["timed"]]:
             self.timed[name] = min(saved["timed"][name], context.now)
             self._switch(context, name)
 
@@ -85,7 +89,12 @@ class Fallback(Decider):
                 self._switch(context, name)
             return
         moved = value == ON or self._watches[entity].on_since is not None
+        days = self._days
         self._note(context.now, entity, value)
+        if days != self._days:
+            self._check(context, context.now)
+        elif value != OFF:
+            self._check(context, min(self._deadlines(entity, context.now), default=math.inf))
         if entity in self.faults:
             moved = value == ON
             self._judge(context, name)
@@ -97,9 +106,23 @@ class Fallback(Decider):
         if key is None:
             for name in self._rooms:
                 self._judge(context, name)
-            context.wake_at((context.now // _CHECK_S + 1) * _CHECK_S)
+            self._check_at = math.inf
+            coming = (due for sensor in self._watches for due in self._deadlines(sensor, context.now))
+            self._check(context, min(coming, default=math.inf))
         elif key in self.timed:
             self._switch(context, str(key))
+
+    def _deadlines(self, sensor: str, now: float) -> Iterator[float]:
+        """Yield the coming times at which a sensor is faulty if it stays as it is."""
+        watch = self._watches[sensor]
+        for since, most_s in (watch.on_since, self._stuck_s[sensor]), (watch.lost_since, _LOST_S):
+            if since is not None and since + most_s > now:
+                yield since + most_s
+
+    def _check(self, context: Context, time: float) -> None:
+        if time < self._check_at:
+            self._check_at = time
+            context.wake_at(time)
 
     def _note(self, now: float, sensor: str, value: Hashable) -> None:
         watch = self._watches[sensor]
@@ -116,12 +139,12 @@ class Fallback(Decider):
 
     def _fault(self, now: float, sensor: str) -> str:
         watch = self._watches[sensor]
-        if watch.lost_since is not None and now - watch.lost_since >= _CHECK_S:
+        if watch.lost_since is not None and now >= watch.lost_since + _LOST_S:
             return "is unavailable"
-        if watch.on_since is not None and now - watch.on_since > self._stuck_s[sensor]:
+        if watch.on_since is not None and now >= watch.on_since + self._stuck_s[sensor]:
             return f"is stuck: it has been on for over {self._stuck_s[sensor] / 3600:g} hours"
         if watch.on_since is None and self._days - watch.last_day > _SILENT_DAYS:
-            return f"has seen no movement for over {_SILENT_DAYS} days"
+            return _SILENT
         return ""
 
     def _judge(self, context: Context, name: str) -> None:
@@ -151,8 +174,12 @@ class Fallback(Decider):
         text = f"A {seconds // 60} min timer runs {name}, since {cause}. "
         text += "The room was in use within that time." if lit else "It has run out."
         night = not _NIGHT[1] <= datetime.fromtimestamp(now, self._zone).hour < _NIGHT[0]
+        # The model can still tell from the rooms around that somebody has come past a dead sensor.
+        inferred = self._learned and all(fault.endswith(_SILENT) for fault in faults)
         for light in room.lights:
-            if lit and night and name in self._bedrooms and context.value(light) != ON:
+            if inferred and not lit:
+                context.release(light)
+            elif lit and night and name in self._bedrooms and context.value(light) != ON:
                 context.want(light, OFF, Reason(f"{text} A timer lights no bedroom at night."))
             else:
                 context.want(light, ON if lit else OFF, Reason(text))

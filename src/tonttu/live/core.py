@@ -129,6 +129,8 @@ class Core:
     def changed(self, now: float, change: Change) -> None:
         """Take a report from any entity."""
         earlier, self.reports[change.entity] = self.reports.get(change.entity), change
+        unheard = self.interlocks.unheard
+        (unheard.add if change.state == "unknown" else unheard.discard)(change.entity)
         if (setup := self.setup) is None:
             return
         names = setup.names.get(change.entity)
@@ -340,7 +342,9 @@ class Core:
 
     def _held_room_in_use(self, name: str) -> bool:
         output = self.interlocks.outputs.get(name)
-        room = output.room if output else None
+        room, agent = output.room if output else None, self.setup and self.setup.agent
+        if output and output.is_light and agent and (self.values[name], agent.wish(name)) == (OFF, ON):
+            return True  # The end of a hold is no cause to light a room.
         belief = self.beliefs(self.now).get(room or "")
         return room is not None and self.occupied(
             room, belief and belief._replace(asleep=0), _IN_USE

@@ -25,6 +25,7 @@ class Interlocks:
         self.outputs: Mapping[str, Output] = {}
         self.groups = Groups()
         self.stops: dict[str, str] = {}  # Why nothing at all may be sent, by topic.
+        self.unheard: set[str] = set()  # Entities that are there, but have not told their state.
         self._holds = holds
         self.restart(0)
 
@@ -65,8 +66,8 @@ class Interlocks:
             return Veto(command, why)
         for other in name, *self.groups.members(name):
             if hold := self._holds.held.get(other):
-                return Veto(command, str(hold))
-        unknown = readings.get(name, UNAVAILABLE) == UNAVAILABLE
+                return Veto(command, str(hold), hold.until)
+        unknown = readings.get(name, UNAVAILABLE) == UNAVAILABLE and name not in self.unheard
         if unknown and not isinstance(command.value, Action):
             return Veto(command, f"{name} is unavailable.")
         count, failed_at = self._failures.get(name, (0, now))
@@ -74,7 +75,7 @@ class Interlocks:
             return Veto(command, f"{name} has ignored {TRIES} commands.", failed_at + REST_S)
         if command.value != OFF or name not in self.outputs or not self.outputs[name].is_light:
             return None
-        offs = self._offs[name]
+        offs = self._offs.get(name, deque())
         waits = {
             "Tonttu has only just begun to watch, and may have missed somebody.": self._settled_at,
             "It has gone off too often lately, and must not flicker.": (

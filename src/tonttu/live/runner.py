@@ -14,6 +14,7 @@ from tonttu.core import TonttuError
 from tonttu.home.config import Home, read_home
 from tonttu.home.history import UNAVAILABLE
 from tonttu.live.core import Core
+from tonttu.live.editing import save_home
 from tonttu.live.explaining import explain_rooms
 from tonttu.live.handover import Handover
 from tonttu.live.link import PAUSE, Call, Change, Entity, Link, LinkError
@@ -60,7 +61,7 @@ class Runner:
         self._timer: asyncio.TimerHandle | None = None
         self._offset = link.now() - link.steady()
         self._building, self._rebuild_at = asyncio.Lock(), math.inf
-        self._home_stamp: tuple[int, int] | None = None
+        self._home_stamp: dict[Path, tuple[int, int]] = {}
         self._flushed_at = self._beat_at = -math.inf
         self._told: object = None
         self._over, self._wake_at = False, math.nan
@@ -173,7 +174,7 @@ class Runner:
         async with self._building:
             self._rebuild_at, self._home_stamp = math.inf, self._stamp_home()
             try:
-                home = read_home(self.home_path) if self._home_stamp else self.home
+                home = read_home(self.home_path) if self.home_path.exists() else self.home
                 await self._build(home)
                 self.core.notices.clear("home")
             except TonttuError as error:
@@ -205,6 +206,7 @@ class Runner:
                 for name in names:
                     self.store.add_event(last, Event(name, UNAVAILABLE))
         self.home = home
+        self._home_stamp = self._stamp_home() | self._home_stamp
         for source in [source for source in core.modes if source not in setup.sources]:
             del core.modes[source]
             self.handover.assign(source, ())
@@ -226,11 +228,14 @@ class Runner:
             able = alive and not {"store", "stop"} & core.interlocks.stops.keys()
             await self.handover.settle(alive=alive, able=able)
 
-    def _stamp_home(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            status = self.home_path.stat()
-            return status.st_mtime_ns, status.st_size
-        return None
+    def _stamp_home(self) -> dict[Path, tuple[int, int]]:
+        """Return something that changes with home.toml, and with the files that it names."""
+        stamps = {}
+        for path in self.home_path, *(self.home.rules + self.home.limits if self.home else ()):
+            with suppress(OSError):
+                status = path.stat()
+                stamps[path] = status.st_mtime_ns, status.st_size
+        return stamps
 
     def _crashed(self, error: Exception) -> None:
         """An agent that has raised is in no known state, so it is replaced."""
@@ -274,7 +279,7 @@ class Runner:
                 unsynced, core.unsynced = core.unsynced, False
                 with suppress(StoreError):
                     await self.confirmed() if unsynced else self._flush()
-            stale = time.monotonic() >= self._rebuild_at or self._stamp_home() != self._home_stamp
+            stale = time.monotonic() >= self._rebuild_at or not (self._stamp_home().items() <= self._home_stamp.items())
             if stale and not self._building.locked():
                 self._spawn(self.reload())
 
@@ -299,6 +304,13 @@ class Runner:
                     await self.link.publish(entities)
 
     async def _keep_learning(self) -> None:
+        while not (self.core.online or self.home):
+            await asyncio.sleep(_CHORES_S / 4)
+        with suppress(TonttuError):  # The page offers the other ways to set up.
+            text = None if self.home else await self.link.draft_home()
+            if text and not self.home_path.exists():
+                save_home(self.home_path, text)
+                log.info("Drafted %s from %s. Check its rooms.", self.home_path, self.link.name)
         while True:
             setup = self.core.setup
             ready = setup and self.core.online and self.study.due(self.link.now(), setup.home.zone)

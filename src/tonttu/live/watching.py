@@ -21,14 +21,14 @@ def watch(core: Core, link: str, renames: Mapping[str, str]) -> None:
     texts, fallback = {}, setup.decider(Fallback)
     if core.online and fallback:
         for name, room in setup.home.rooms.items():
-            effect = f"A plain timer runs {name}" if name in fallback.timed else "It is ignored"
+            effect = f" A plain timer runs {name} until it recovers." * (name in fallback.timed)
             for sensor in fallback.faults.keys() & {*room.motion, *room.presence}:
-                texts[sensor] = f"{sensor} {fallback.faults[sensor]}. {effect} until it recovers."
+                texts[sensor] = f"{sensor} {fallback.faults[sensor]}.{effect}"
         for entity in setup.names:
             if core.values.get(entity) != UNAVAILABLE or entity.startswith(_NEVER_LISTED):
                 continue
             if entity in renames:
                 texts[entity] = f"{entity} was renamed to {renames[entity]}. {_MEND}"
-            elif entity not in core.entities:
+            elif entity not in core.entities and core.entities:
                 texts[entity] = f"There is no {entity} in {link}. Was it renamed? {_MEND}"
     core.notices.replace("entity", texts, core.now)
