@@ -15,7 +15,9 @@ from tonttu.cli.learn import learn
 from tonttu.cli.plan import plan
 from tonttu.cli.replay import replay
 from tonttu.cli.rules import rules
+from tonttu.cli.run import run
 from tonttu.cli.solve import solve
+from tonttu.cli.why import why
 from tonttu.core import TonttuError
 
 app = typer.Typer(
@@ -25,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, goal, infer, plan, solve):
+for command in (demo, init, learn, replay, run, why, goal, infer, plan, solve):
     app.command()(command)
 app.add_typer(rules, name="rules")
 

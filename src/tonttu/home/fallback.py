@@ -107,7 +107,9 @@ class Fallback(Decider):
             for name in self._rooms:
                 self._judge(context, name)
             self._check_at = math.inf
-            coming = (due for sensor in self._watches for due in self._deadlines(sensor, context.now))
+            coming = (
+                due for sensor in self._watches for due in self._deadlines(sensor, context.now)
+            )
             self._check(context, min(coming, default=math.inf))
         elif key in self.timed:
             self._switch(context, str(key))
@@ -172,7 +174,7 @@ class Fallback(Decider):
         lit = now < (off_at := self.timed[name] + seconds)
         cause = faults[0] if faults else "the home is not learned yet"
         text = f"A {seconds // 60} min timer runs {name}, since {cause}. "
-        text += "The room was in use within that time." if lit else "It has run out."
+        text += "The room was in use in that time." if lit else "Nobody was seen in that time."
         night = not _NIGHT[1] <= datetime.fromtimestamp(now, self._zone).hour < _NIGHT[0]
         # The model can still tell from the rooms around that somebody has come past a dead sensor.
         inferred = self._learned and all(fault.endswith(_SILENT) for fault in faults)

@@ -343,7 +343,12 @@ class Core:
     def _held_room_in_use(self, name: str) -> bool:
         output = self.interlocks.outputs.get(name)
         room, agent = output.room if output else None, self.setup and self.setup.agent
-        if output and output.is_light and agent and (self.values[name], agent.wish(name)) == (OFF, ON):
+        if (
+            output
+            and output.is_light
+            and agent
+            and (self.values[name], agent.wish(name)) == (OFF, ON)
+        ):
             return True  # The end of a hold is no cause to light a room.
         belief = self.beliefs(self.now).get(room or "")
         return room is not None and self.occupied(

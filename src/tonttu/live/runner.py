@@ -279,7 +279,9 @@ class Runner:
                 unsynced, core.unsynced = core.unsynced, False
                 with suppress(StoreError):
                     await self.confirmed() if unsynced else self._flush()
-            stale = time.monotonic() >= self._rebuild_at or not (self._stamp_home().items() <= self._home_stamp.items())
+            stale = time.monotonic() >= self._rebuild_at or not (
+                self._stamp_home().items() <= self._home_stamp.items()
+            )
             if stale and not self._building.locked():
                 self._spawn(self.reload())
 
