@@ -10,18 +10,21 @@ from tonttu.pomdp._compile import kernel
 from tonttu.pomdp.model import Floats, Indices
 
 _MOST_STEPS = 100_000
+_CHEAP = 10**7  # Transitions that take some hundredths of a second to follow.
 
 
 def blind(space: Space, tolerance: float, deadline: float) -> Floats:
     """Return at most the value of repeating each action for ever, as (states, actions).
 
-    Only the action that looks best is brought within the tolerance.
+    In a large model, only the action that looks best is brought within the tolerance.
     """
+    work = 0
     for values, change in _iterates(space, lambda old, new: _repeat(space, old, new), deadline):
         by_action = np.ascontiguousarray(change.T)
         least, most = by_action.min(axis=1), by_action.max(axis=1)
         best = (np.ones(len(values)) @ values / len(values) + most).argmax()
-        if most[best] - least[best] <= tolerance:
+        work += len(space.moves.values)
+        if (most - least)[best if work > _CHEAP else slice(None)].max() <= tolerance:
             break
     bound: Floats = values + least
     return bound.clip(min=space.rewards.min(axis=0) / (1 - space.discount))
