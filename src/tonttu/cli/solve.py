@@ -135,7 +135,7 @@ def _solve_pomdp(
         f"The start is worth {_between(solution.lower, solution.upper)} ({solution.status}).",
         f"The policy earns at least the first figure, with {vectors:,} vectors.",
     ]
-    return _Result(solution, facts, lines + [f"It begins with {first!r}."] * is_known, [])
+    return _Result(solution, facts, lines + [f"Its first action is {first!r}."] * is_known, [])
 
 
 def _solve_mdp(

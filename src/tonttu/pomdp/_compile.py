@@ -1,27 +1,9 @@
-"""How the kernels are compiled. They allocate nothing, so they go without reference counts."""
+"""How this package's kernels are compiled. Sums may be reordered, but infinities still hold."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from tonttu.core.kernels import Compiler
 
-from numba import njit
+_REORDERED = {"reassoc", "contract"}
 
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    return cast(Function, njit(**_OPTIONS)(function))
-
-
-def part(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, njit(**_INNER)(function))
+kernel = Compiler(fastmath=_REORDERED)
+# Only kernels may call these.
+part = Compiler(fastmath=_REORDERED, cache=False, nogil=False, no_cpython_wrapper=True)
