@@ -22,7 +22,7 @@ def test_a_shadow_room_says_what_it_would_do_and_why(flat):
     flat.change("binary_sensor.hall_motion", "on")
     assert re.search("Hall Shadow Somebody is here.*Tonttu would switch on", flat.ask("").text)
     text = flat.shows("room?name=hall", "Hall lamp would be set to on").text
-    assert "Why is Hall lamp off?" in text
+    assert "Why is the light off?" in text
     assert "shadow mode, so nothing is sent" in text
     assert flat.link.calls == []
 

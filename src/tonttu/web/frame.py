@@ -36,14 +36,15 @@ class Frame:
         section: Section,
         path: str,
         visit: Visit,
-        values: Mapping[str, Any],
+        values: Mapping[str, Any] | None,
         *,
         signed_in: bool,
     ) -> str:
-        """Return a section's page, given the values that its template needs."""
+        """Return a section's page, given the values that its template needs, or else the frame."""
         service = self._service
         query = [(key, visit.text(key)) for key in visit.fields if key != "said"]
-        return self._templates.get_template(f"{path or 'rooms'}.html").render(
+        template = "frame" if values is None else path or "rooms"
+        return self._templates.get_template(f"{template}.html").render(
             menu=[
                 (one.title, link(next(iter(one.pages))), one is section, one.waiting(service))
                 for one in self._sections
@@ -56,7 +57,7 @@ class Frame:
             form_key=self._form_key,
             said=self._said.get(visit.text("said"), ""),
             signed_in=signed_in,
-            **values,
+            **values or {},
         )
 
     def failure(self, text: str, *, sign_in: bool) -> str:

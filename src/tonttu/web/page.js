@@ -59,7 +59,9 @@ function say(text, failed) {
 async function refresh() {
   const before = changes;
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const headers = document.querySelector("main [data-live]") ? {} : { "Tonttu-Only": "frame" };
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const response = await fetch(location.href, { headers, signal });
     if (response.status === 400 || response.status === 401) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const fresh = parse(await response.text());

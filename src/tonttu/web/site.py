@@ -102,7 +102,9 @@ class Site:
     ) -> web.Response:
         visit = await self._visit(request)
         signed_in = self._gate.cookie in request.cookies and not self._gate.access.is_open
-        return _html(self._frame.page(section, path, visit, await show(visit), signed_in=signed_in))
+        # A page with nothing live of its own refreshes its frame alone, which costs far less.
+        values = None if request.headers.get("Tonttu-Only") == "frame" else await show(visit)
+        return _html(self._frame.page(section, path, visit, values, signed_in=signed_in))
 
     async def _action(self, act: Act, request: web.Request) -> web.Response:
         visit = await self._visit(request)

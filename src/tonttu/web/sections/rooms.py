@@ -6,19 +6,19 @@ from tonttu.web.section import Done, Section, Visit
 from tonttu.web.sections.timeline import recent
 
 section = Section("Rooms")
-_RECENT = 8
 
 
 @section.page("")
 async def rooms(visit: Visit) -> dict[str, Any]:
-    return {"rooms": visit.service.rooms(), "savings": visit.service.savings()}
+    service = visit.service
+    return {"rooms": service.rooms(), "savings": service.savings(), **recent(service, limit=4)}
 
 
 @section.page("room")
 async def room(visit: Visit) -> dict[str, Any]:
     rooms = {room.name: room for room in visit.service.rooms()}
     name = visit.choice("name", rooms, "room")
-    return {"room": rooms[name], **recent(visit.service, room=name, limit=_RECENT)}
+    return {"room": rooms[name], **recent(visit.service, room=name, limit=8)}
 
 
 @section.action("release")

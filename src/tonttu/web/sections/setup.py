@@ -11,6 +11,7 @@ from zoneinfo import available_timezones
 
 import tomlkit
 
+from tonttu.agent import Mode
 from tonttu.core import InputError, Limit
 from tonttu.home.config import ROLES, Room
 from tonttu.live.editing import with_room
@@ -48,8 +49,15 @@ _OF_THE_HOME = {
 
 
 @section.page("setup")
-async def setup(_: Visit) -> dict[str, Any]:
-    return {"roles": ROLE_WORDS, "numbers": _OF_THE_HOME, "zones": _zones()}
+async def setup(visit: Visit) -> dict[str, Any]:
+    service = visit.service
+    people = {entity.id for entity in service.entities() if entity.id.startswith("person.")}
+    return {
+        "roles": ROLE_WORDS,
+        "numbers": _OF_THE_HOME,
+        "people": sorted(people.union(service.home.people if service.home else ())),
+        "zones": _zones(),
+    }
 
 
 @section.page("setup-room")
@@ -59,6 +67,7 @@ async def setup_room(visit: Visit) -> dict[str, Any]:
     return {
         "name": name,
         "new": name not in rooms,
+        "promoted": any(x.name == name and x.mode is not Mode.SHADOW for x in service.rooms()),
         "room": rooms.get(name, Room()),
         "roles": ROLE_WORDS,
         "candidates": {role: candidates(service, name, role) for role in ROLES},
@@ -98,7 +107,8 @@ async def remove_room(visit: Visit) -> Done:
 @section.action("save-home")
 async def save_home(visit: Visit) -> Done:
     texts = {key: visit.text(key).strip() or None for key in ("timezone", "currency")}
-    await visit.service.edit_home({**texts, **_numbers(visit, _OF_THE_HOME)})
+    numbers = _numbers(visit, _OF_THE_HOME)
+    await visit.service.edit_home({**texts, **numbers, "people": visit.texts("people")})
     return Done("The settings are saved.")
 
 
