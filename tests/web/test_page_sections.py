@@ -44,6 +44,13 @@ def test_promoting_disables_the_ticked_automations_and_demoting_restores_them(fl
     assert all(x.enabled for x in flat.link.own.values())
 
 
+def test_the_members_of_a_rooms_group_are_not_other_devices(start):
+    group = ("light.sofa",)
+    flat = start(entities=[x._replace(members=group * (x.id == "light.hall")) for x in ENTITIES])
+    offer = flat.ask(link("mode", source="room hall", mode="full"))
+    assert offer.ticked("disable") == ["automation.hall", "automation.night"]
+
+
 def test_off_only_keeps_the_automations_that_switch_on(flat):
     offer = flat.ask(link("mode", source="room hall", mode="off-only"))
     assert "Disable Hall by motion" in offer.text

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from tonttu.agent import Mode
+from tonttu.live.groups import Groups
 from tonttu.live.link import Automation
 from tonttu.live.outputs import entity_of
 from tonttu.live.views import SourceView
@@ -28,7 +29,7 @@ async def mode(visit: Visit) -> dict[str, Any]:
     return {
         "source": source,
         "mode": mode,
-        "offers": [_offer(rival, source, mode) for rival in rivals],
+        "offers": [_offer(rival, source, mode, service.core.interlocks.groups) for rival in rivals],
         "room": next((room for room in service.rooms() if room.source == source.source), None),
         "then": "./" + visit.text("then").removeprefix("./"),
     }
@@ -48,9 +49,10 @@ def _asked(visit: Visit) -> tuple[SourceView, Mode]:
     return source, Mode(visit.choice("mode", [mode.value for mode in Mode], "mode"))
 
 
-def _offer(automation: Automation, source: SourceView, mode: Mode) -> Offer:
+def _offer(automation: Automation, source: SourceView, mode: Mode, groups: Groups) -> Offer:
     """Tick only what Tonttu replaces. In off-only mode, something must still switch things on."""
-    others = sorted(automation.controls - set(map(entity_of, source.outputs)))
+    ours = {x for name in map(entity_of, source.outputs) for x in (name, *groups.members(name))}
+    others = sorted(x for x in automation.controls - ours if not groups.members(x))
     chosen = automation.id in source.disabled
     if mode is not source.mode:
         chosen = mode is Mode.FULL and (chosen or (source.kind == "room" and not others))

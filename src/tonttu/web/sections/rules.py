@@ -2,20 +2,10 @@
 
 from typing import Any
 
-from tonttu.agent import Goals, goal_request
-from tonttu.live.service import Service
-from tonttu.live.views import SourceView
 from tonttu.web.section import Done, Section, Visit
 
-_ORDER = {"goal": 0, "rule": 1, "schedule": 2}
-
-
-def _sources(service: Service) -> list[SourceView]:
-    found = (source for source in service.sources() if source.kind in _ORDER)
-    return sorted(found, key=lambda source: _ORDER[source.kind])
-
-
 section = Section("Rules")
+_KINDS = ("goal", "rule", "schedule")
 
 
 @section.page("rules")
@@ -23,7 +13,7 @@ async def rules(visit: Visit) -> dict[str, Any]:
     service = visit.service
     devices = service.home.devices if service.home else {}
     return {
-        "sources": _sources(service),
+        "sources": [x for kind in _KINDS for x in service.sources() if x.kind == kind],
         "goals": await goals(visit),
         "devices": [output for output in service.outputs() if output.id in devices],
     }
@@ -36,9 +26,7 @@ async def goal(visit: Visit) -> Done:
 
 @section.api("GET", "goals")
 async def goals(visit: Visit) -> dict[str, Any]:
-    setup = visit.service.core.setup
-    decider = setup.decider(Goals) if setup else None
-    return {name: x._asdict() for name, x in decider.progress.items()} if decider else {}
+    return {name: progress._asdict() for name, progress in visit.service.goals().items()}
 
 
 @section.api("POST", "goals/start")
@@ -52,7 +40,7 @@ async def stop(visit: Visit) -> dict[str, Any]:
 
 
 async def _ask(visit: Visit, request: str) -> dict[str, Any]:
-    name = visit.choice("name", await goals(visit), "goal")
-    await visit.service.tell(goal_request(name), request)
-    progress: dict[str, Any] = (await goals(visit))[name]
-    return progress
+    service = visit.service
+    name = visit.choice("name", service.goals(), "goal")
+    await (service.start_goal if request == "start" else service.stop_goal)(name)
+    return service.goals()[name]._asdict()
