@@ -116,14 +116,15 @@ def test_a_lock_without_its_opt_in_is_vetoed_and_nothing_that_needs_it_is_done()
     assert "opt_in = true" in house.goals.progress["leave-the-house"].text
 
 
-@pytest.mark.parametrize(("lifts_at", "status"), [(600, "reached"), (7200, "failed")])
-def test_a_veto_that_lifts_soon_is_waited_out_while_the_rest_is_done(lifts_at, status):
+@pytest.mark.parametrize(("due", "status"), [(600, "reached"), (900, "reached"), (7200, "failed")])
+def test_a_veto_that_is_due_to_lift_soon_is_waited_out_while_the_rest_is_done(due, status):
     def held(command, readings):
-        is_held = command.output == BLINDS and command.time < lifts_at
-        return Veto(command, "Held.", lifts_at) if is_held else None
+        is_held = command.output == BLINDS and command.time < 598
+        return Veto(command, "Held.", due) if is_held else None
 
     house = House(checks=[held]).ask("film-night")
-    later = [(600, BLINDS, "off"), (605, PROJECTOR, "on")] if status == "reached" else []
+    at = min(due, 605)
+    later = [(at, BLINDS, "off"), (at + 5, PROJECTOR, "on")] if status == "reached" else []
     assert house.run(8000) == [(0, LIGHT, "off"), *later]
     assert house.goals.progress["film-night"].status == status
 

@@ -10,7 +10,7 @@ from tonttu.agent.actions import Action
 from tonttu.agent.arguments import duration, several
 from tonttu.agent.guard import Check
 from tonttu.agent.loop import Context, Decider
-from tonttu.agent.messages import Cause, Command, Event, Reason
+from tonttu.agent.messages import Cause, Command, Event, Reason, Veto
 from tonttu.agent.moves import (
     Conditions,
     Move,
@@ -25,6 +25,7 @@ from tonttu.core import InputError
 _MOST_FAILURES = 2  # Of one move, in one run.
 _MOST_TRIES = 4  # Likewise, where something else keeps undoing it.
 _PATIENCE_S = 1800  # A veto that lifts sooner than this is waited out.
+_ASK_AGAIN_S = 10  # It may lift early.
 _STALE_S = 600  # After a longer outage a goal is not taken up again.
 
 
@@ -225,13 +226,13 @@ class Goals(Decider):
         """Plan from the readings, and make the first move or finish."""
         run = self._runs[name]
         run.resting = False
-        for lifted in [move for move, time in run.retry_at.items() if time <= context.now]:
-            del run.retry_at[lifted], run.vetoed[lifted]
+        for waiting, time in list(run.retry_at.items()):
+            if time <= context.now or not self._ask_guard(context, name, self._moves[waiting]):
+                del run.retry_at[waiting], run.vetoed[waiting]
         while plan := self._plan(context, name):
-            move, reason = plan[0], _reason(name, plan[0])
-            command = Command(context.now, move.output, move.value, reason, self.name)
-            if veto := self._veto and self._veto(command, context.readings):
-                context.send(move.output, move.value, reason)  # So that the veto is on record.
+            move = plan[0]
+            if veto := self._ask_guard(context, name, move):
+                context.send(move.output, move.value, veto.command.reason)  # To have it on record.
                 run.vetoed[move.name] = veto.why
                 run.tried.append(move.name)
                 soon = context.now < (veto.retry_at or -math.inf) <= context.now + _PATIENCE_S
@@ -246,12 +247,16 @@ class Goals(Decider):
         if later := self._plan(context, name, patient=True):
             run.resting, run.left = True, [move.name for move in later]
             first = min(run.retry_at, key=run.retry_at.__getitem__)
-            context.wake_at(run.retry_at[first], name)
+            context.wake_at(min(run.retry_at[first], context.now + _ASK_AGAIN_S), name)
             self._report(
                 context, name, "running", f"This step must wait: {first}. {run.vetoed[first]}"
             )
         else:
             self._finish(context, name)
+
+    def _ask_guard(self, context: Context, name: str, move: Move) -> Veto | None:
+        command = Command(context.now, move.output, move.value, _reason(name, move), self.name)
+        return self._veto(command, context.readings) if self._veto else None
 
     def _finish(self, context: Context, name: str) -> None:
         run, goal = self._runs[name], self._goals[name]
