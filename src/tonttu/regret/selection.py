@@ -1,0 +1,90 @@
+"""Choosing among questions. A strategy scores (questions, weights + 1) directions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tonttu.mdp._kernel import Floats
+from tonttu.regret._outlook import Outlook
+
+POWER = 2.0
+_SHORTLIST = 8  # The first questions from which a look ahead goes on.
+
+
+class Candidates(NamedTuple):
+    """The first choice of a question is better where its direction comes to 0 or more."""
+
+    directions: Floats
+    least: Floats  # (questions,): what each direction may still come to.
+    most: Floats
+    slip: float
+    lookahead: int
+
+
+def largest_gap(outlook: Outlook, candidates: Candidates) -> Floats:
+    """Halve the largest gap: score by how much of a range either answer is sure to remove."""
+    lengths = np.linalg.norm(candidates.directions[:, :-1], axis=1)
+    return np.asarray(np.minimum(-candidates.least, candidates.most) / lengths)
+
+
+def current_solution(outlook: Outlook, candidates: Candidates) -> Floats:
+    """Weigh each gap by how far our totals are from the adversary's in that direction."""
+    ours, witnesses, shares = outlook.contest
+    gains = np.array([outlook.planner.best_totals(point) for point in witnesses]) - ours
+    # Each weight is measured by its range, so that the units of the features do not matter.
+    least, _, most = outlook.extent(np.eye(len(ours) - 1, len(ours)))
+    scaled = candidates.directions[:, :-1] * (most - least)
+    stakes = np.abs(scaled @ (gains[:, :-1] * (most - least)).T) @ shares
+    lengths = np.maximum(np.vecdot(scaled, scaled), 1e-300)
+    return np.asarray(np.minimum(-candidates.least, candidates.most) * stakes / lengths)
+
+
+def information(outlook: Outlook, candidates: Candidates, *, has_prior: bool) -> Floats:
+    """Score by how far regret falls: on average over the answers, or after the worse one.
+
+    A max regret often stays put until several answers have cut all its witnesses away. So
+    regret is measured by a power mean over the cloud, which every useful cut lowers.
+    """
+    cloud = outlook.cloud
+    regrets = outlook.regrets(cloud)[1]
+    losses = ((regrets / (regrets.max() or 1)) ** POWER).astype(np.float32)
+    sides = candidates.directions @ cloud.T >= 0
+    firsts = np.where(sides, 1 - candidates.slip, candidates.slip).astype(np.float32)
+
+    def after(odds: Floats, depth: int) -> Floats:
+        """Return the regret that is left after each question and the best `depth - 1` more."""
+        weighted = losses * odds[:, None]
+        if_first, chance = firsts @ weighted, firsts @ odds / odds.sum()
+        chances = np.maximum([chance, 1 - chance], 1e-9)
+        sums = np.array([if_first.min(axis=1), (weighted.sum(axis=0) - if_first).min(axis=1)])
+        left = (np.maximum(sums, 0) / odds.sum() / chances) ** (1 / POWER)
+        scores = combine(left, chances)
+        for at in np.argsort(scores)[: _SHORTLIST if depth > 1 else 0]:
+            for side, branch in enumerate((odds * firsts[at], odds * (1 - firsts[at]))):
+                if branch.any():
+                    left[side, at] = min(left[side, at], after(branch, depth - 1).min())
+        # Among questions that end equally well, the one that gains sooner is taken.
+        return combine(left, chances) + 1e-3 * scores
+
+    def combine(left: Floats, chances: Floats) -> Floats:
+        return np.asarray((left * chances).sum(axis=0) if has_prior else left.max(axis=0))
+
+    odds: Any = np.ones(len(cloud), np.float32)
+    left = after(odds, candidates.lookahead) / 1.001
+    now = losses.mean(axis=0).min() ** (1 / POWER)
+    if (
+        now - left.min() <= 1e-4 * now
+    ):  # What regret is left hides in corners that the cloud misses.
+        return current_solution(outlook, candidates)
+    return np.asarray(now - left)
+
+
+SCORERS: dict[str, Callable[[Outlook, Candidates], Floats]] = {
+    "evoi": partial(information, has_prior=True),
+    "worst-case-evoi": partial(information, has_prior=False),
+    "current-solution": current_solution,
+    "largest-gap": largest_gap,
+}
+STRATEGIES = tuple(SCORERS)
