@@ -72,6 +72,21 @@ def test_an_unfinished_policy_earns_its_lower_bound(random_model, by_tree, metho
     assert found.lower - beyond <= by_tree(model, steps, found) <= found.upper + beyond
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_what_a_vector_promises_is_kept_by_those_that_follow_it(random_model, seed):
+    """That is why a policy earns its bound. The last action pays only in an unlikely state."""
+    base = random_model(seed, states=4, actions=3, discount=0.9)
+    moves, rewards = base.transitions.toarray().reshape(4, 3, 4), base.rewards.copy()
+    moves[:, 2], rewards[:, 2] = np.eye(4), [-50, -50, -50, 5]
+    model = copies(POMDP(moves, np.ones((3, 4, 1)), rewards, 0.9), 30)
+    moves = model.transitions.toarray().reshape(120, 3, 120)
+    for trials in (5, 20, 80):
+        found = pomdp.solve(model, iterations=trials, gap=1e-9)
+        later = np.array([[found.value(after) for after in by_action] for by_action in moves])
+        for states, values, actions in found.stages[0]:
+            assert (values <= (model.rewards + 0.9 * later)[states][:, actions].T + 1e-9).all()
+
+
 @pytest.mark.parametrize("trials", [3, 100])
 def test_a_policy_earns_its_lower_bound_in_simulation(random_model, trials):
     model = random_model(4, states=12, actions=4, observations=3, discount=0.8)

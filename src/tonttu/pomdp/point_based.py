@@ -57,6 +57,8 @@ def _policy(
     lower, tally = store.lower, store.tally[0]
     marks = np.zeros(tally["vectors"], np.intp)
     marks[store.beliefs.nodes["vector"][:roots]] = 1
+    # A blind vector has no links, but goes on with its like in the other blocks.
+    marks[: len(store.blocks) * space.rewards.shape[1]] = 1
     stack = np.empty(tally["vectors"] + tally["links"], np.intp)
     _lower.gather(space.first, lower, store.blocks, marks, stack)
     kept = lower.vectors[np.flatnonzero(marks)]
