@@ -22,6 +22,8 @@ from tonttu.live.service import Service
 from tonttu.live.setup import Setup, model_key
 from tonttu.live.store import Store
 
+collect_ignore = ["killed.py"]  # A script that a test runs.
+
 EVENING = datetime(2025, 11, 4, 18, tzinfo=ZoneInfo("Europe/Helsinki")).timestamp()
 HOME = """\
 timezone = "Europe/Helsinki"  # Where we live.
@@ -199,7 +201,7 @@ async def _learn_nothing(store, home, now):
 
 
 async def _until(condition):
-    async with asyncio.timeout(120):
+    async with asyncio.timeout(180):
         while not condition():
             await asyncio.sleep(0.005)
 

@@ -40,13 +40,13 @@ def why(
     if not path.exists():
         raise InputError("is not there; give --store as 'tonttu run' was given it", Place(path))
     with Store(path, read_only=True) as store:
-        rooms = store.get("why", {})
+        rooms = store.get("rooms", [])
         by_folded = {name.casefold(): name for name in rooms}
         name = room if room in rooms else by_folded.get(room.strip().casefold())
         if name is None:
             hint = did_you_mean(room, rooms) or f" The rooms are: {', '.join(rooms) or 'none yet'}."
             raise InputError(f"there is no room {room!r}.{hint}")
-        views = [OutputView(*fields) for fields in rooms[name]]
+        views = [OutputView(*fields) for fields in store.get(f"why in {name}")]
         entries = store.timeline(outputs=[view.id for view in views], limit=last)
         (moment, timezone), running = store.get("why at"), store.in_use()
     if as_json:

@@ -7,18 +7,18 @@ Its caller gives it the time and what the link reports, sends what gathers in `o
 import math
 from collections.abc import Hashable, Iterable, Sequence
 
-from tonttu.agent import Agent, Cause, Command, Event, Mode, Reason
+from tonttu.agent import Agent, Cause, Command, Event, Mode
 from tonttu.home.fallback import Fallback
 from tonttu.home.history import OFF, ON, UNAVAILABLE
 from tonttu.home.history.states import normal_state
 from tonttu.home.lighting.decider import Lighting, RoomBelief
-from tonttu.live.causes import cause_of
 from tonttu.live.groups import Groups
-from tonttu.live.holds import FIGHT, YIELD_S, Hold, Holds
+from tonttu.live.holds import YIELD_S, Hold, Holds
 from tonttu.live.interlocks import Interlocks
 from tonttu.live.link import Call, Change, Entity, Origin
 from tonttu.live.notices import Notices
 from tonttu.live.outputs import Output
+from tonttu.live.overrides import Overrides
 from tonttu.live.sender import Sender
 from tonttu.live.setup import Setup
 from tonttu.live.store import Entry, Kind, Store, StoreError
@@ -26,6 +26,7 @@ from tonttu.live.store import Entry, Kind, Store, StoreError
 CATCH_UP_S = 12 * 3600  # Long enough to know who went to bed.
 _LATE_S = 2  # A timer that is later than this gives only what is still wanted.
 _IN_USE = 0.2  # The chance of somebody awake above which a person's hold goes on.
+_LONGEST_STATE = 255  # As in Home Assistant.
 _PAUSED = "Tonttu is paused."
 _OFFLINE = "There is no connection to the home."
 
@@ -48,6 +49,7 @@ class Core:
         self.interlocks = Interlocks(self.holds)
         self.sender = Sender(store, self.interlocks, self.values)
         self.ledger = self.sender.ledger
+        self._overrides = Overrides(self.holds, self.sender, self.interlocks, self._record_hold)
         self.interlocks.stops["link"] = _OFFLINE
         self.set_paused(store.get("paused", False))
         self._last_name = "\uffff"
@@ -88,7 +90,9 @@ class Core:
         self.values.clear()
         for entity, names in setup.names.items():
             for name in names:
-                self.values[name] = value = self._read(name, self.reports.get(entity))
+                self.values[name] = value = _read(
+                    name, self.reports.get(entity), setup.outputs.get(name)
+                )
                 if known.get(name) != value:
                     self.store.add_event(now, Event(name, value))
         readings = setup.agent.readings  # These lack whatever has long been quiet.
@@ -113,7 +117,7 @@ class Core:
             self.changed(now, reports[entity]._replace(origin=Origin.SNAPSHOT))
         self.reports = {x: self.reports[x] for x in self.reports if reports[x].state != UNAVAILABLE}
         if not self.online:
-            self._hold_unseen_changes()
+            self._overrides.after_gap(self.now, self._before_gap, self.values)
             self.interlocks.restart(self.now)
             del self.interlocks.stops["link"]
             self.step(now)
@@ -133,25 +137,22 @@ class Core:
         (unheard.add if change.state == "unknown" else unheard.discard)(change.entity)
         if (setup := self.setup) is None:
             return
-        names = setup.names.get(change.entity)
-        if names is None:
-            if earlier and self.interlocks.groups.holding(change.entity):
-                self._member_changed(now, setup, earlier, change)
-            return
+        names, heard = setup.names.get(change.entity, ()), self.heard
         for name in names:
-            value, before = self._read(name, change), self.values[name]
-            output = setup.outputs.get(name)
-            if value != before:
+            output, before = setup.outputs.get(name), self.values[name]
+            if (value := _read(name, change, output)) != before:
                 now = self._stamp(now, name)
-                self.values[name] = value
-                event = Event(name, value)
+                self.values[name], event = value, Event(name, value)
                 if output:
-                    event = self._output_changed(output, before, value, change)
+                    event = self._output_changed(setup.agent, output, before, change)
                 self.heard += 1
                 self.store.add_event(now, event._replace(value=value))
                 self._run(setup.agent, now, event)
-            elif output and output.is_light and earlier and _dimmed_by_hand(earlier, change):
-                self._hold(output, self.holds.take(output, "person", value, max(now, self.now)))
+        matters = change.entity in setup.outputs or self.interlocks.groups.holding(change.entity)
+        if matters and earlier and heard == self.heard:
+            self.tick(now)
+            self.now = max(self.now, now)
+            self._overrides.other_change(self.now, earlier, change)
 
     def tick(self, now: float) -> None:
         """Do all that is due by `now`, each at its own time unless that is long past."""
@@ -162,7 +163,7 @@ class Core:
         """Look again at everything, at `now`."""
         now = self.now = max(self.now, now)
         self._last_name = "\uffff"
-        self.holds.expire(now, self._held_room_in_use)
+        self.holds.expire(now, self._still_in_use)
         for name, value in self.ledger.fall_due(now):
             self._unanswered(name, value)
         if self.setup:
@@ -202,6 +203,7 @@ class Core:
         self.drop_agent()
         self.now = self.fresh_from = now
         self.holds.shift(by_s)
+        self.notices.shift(by_s)
         self.ledger.shift(by_s)
         self.interlocks.restart(now)
         self.sender.last.clear()
@@ -253,6 +255,15 @@ class Core:
             self.notices.clear("store")
             self._agent_wake = self.now
 
+    def confirm(self) -> bool:
+        """Commit all but sensor events, to be synced soon. Return whether that worked."""
+        try:
+            self.commit(events=False)
+        except StoreError:
+            return False
+        self.unsynced = True
+        return True
+
     def _stamp(self, now: float, name: str) -> float:
         """Run what is due, and return a time that keeps events in order in the store."""
         now = round(now, 3)
@@ -264,96 +275,34 @@ class Core:
         self.now, self._last_name = max(self.now, stamp), name
         return self.now
 
-    def _read(self, name: str, change: Change | None) -> str:
-        if change is None or (state := normal_state(change.state)) == UNAVAILABLE:
-            return UNAVAILABLE
-        key = name[len(change.entity) + 1 :]
-        return normal_state(str(change.attributes.get(key))) if key else state
-
-    def _output_changed(self, output: Output, before: str, value: str, change: Change) -> Event:
-        name, awaiting = output.name, bool(self.ledger.latest(output.name))
-        expected = self.ledger.match(output, value) is not None or self.sender.acting(
-            output, self.now
-        )
-        cause = cause_of(change.origin, before, value, expected=expected, awaiting=awaiting)
-        if output.self_acting and cause is Cause.PERSON and change.origin is not Origin.USER:
-            cause = Cause.UNKNOWN
+    def _output_changed(self, agent: Agent, output: Output, before: str, change: Change) -> Event:
+        name, value = output.name, self.values[output.name]
+        cause = self._overrides.judge(self.now, output, before, value, change.origin)
         if value != UNAVAILABLE:
             self.interlocks.answered(name)
             self.notices.clear(f"ignored {name}")
         if cause is Cause.PERSON:
-            self.ledger.clear(name)
-            self._hold(output, self.holds.take(output, "person", value, self.now))
+            self._overrides.take(self.now, output, value)
         elif cause is Cause.AUTOMATION:
-            self._give_way(output, value, change.by)
+            by = self.entities.get(change.by, Entity(change.by))
+            self._overrides.give_way(self.now, agent, output, value, by.name or by.id)
         return Event(name, self.sender.told(output), cause)
 
-    def _member_changed(self, now: float, setup: Setup, earlier: Change, change: Change) -> None:
-        """Hold a listed group when a person switches one of its unlisted members."""
-        before, value = normal_state(earlier.state), normal_state(change.state)
-        member = Output(change.entity)
-        expected = before == value or self.ledger.match(member, value) is not None
-        cause = cause_of(change.origin, before, value, expected=expected, awaiting=False)
-        if cause is Cause.PERSON and (before != value or _dimmed_by_hand(earlier, change)):
-            self.now = max(self.now, now)
-            for group in self.interlocks.groups.holding(change.entity):
-                if output := setup.outputs.get(group):
-                    self._hold(output, self.holds.take(output, "person", value, self.now))
-
-    def _give_way(self, output: Output, value: str, by: str) -> None:
-        agent, name = self.setup and self.setup.agent, output.name
-        if not agent or agent.wish(name) is None or output.agrees(agent.wish(name), value):
-            return
-        if agent.mode(name, (agent.why(name) or Reason("")).source) is Mode.SHADOW:
-            return
-        sent = self.sender.last.pop(name, None)
-        undoes = bool(sent and self.now - sent.time < FIGHT[1] and sent.value != value)
-        named = self.entities[by].name or by if by in self.entities else by
-        if hold := self.holds.defer(output, value, self.now, named, undoes=undoes):
-            self._hold(output, hold)
-            if hold.holder == "fight":
-                text = f"{name}: {hold} Disable that, or put this back in shadow."
-                self.notices.post(f"fight {name}", "warning", text, self.now, lasts_s=YIELD_S)
-
-    def _hold_unseen_changes(self) -> None:
-        for name, output in self.interlocks.outputs.items():
-            before, value = self._before_gap.get(name, UNAVAILABLE), self.values[name]
-            sent = self.sender.last.get(name)
-            ours = sent and output.agrees(sent.value, value) and name in self.ledger.awaited
-            # Bulbs come on by themselves after a power cut.
-            doubtful = UNAVAILABLE in (before, value) or (output.is_light and value == ON)
-            if before != value and not (ours or doubtful):
-                self._hold(output, self.holds.take(output, "unseen", value, self.now))
-
-    def _hold(self, output: Output, hold: Hold) -> None:
-        """Record a hold at once. What was set is the owner's own setting from now on."""
-        self.sender.own_settings.pop(output.name, None)
+    def _record_hold(self, output: Output, hold: Hold) -> None:
         self.note("override", output.name, hold.value, str(hold), output.source)
+        if hold.holder == "fight":
+            text = f"{output.name}: {hold} Disable that, or put this back in shadow."
+            self.notices.post(f"fight {output.name}", "warning", text, self.now, lasts_s=YIELD_S)
         self.confirm()
 
-    def confirm(self) -> bool:
-        """Commit all but sensor events, to be synced soon. Return whether that worked."""
-        try:
-            self.commit(events=False)
-        except StoreError:
+    def _still_in_use(self, name: str) -> bool:
+        """Tell whether a person's hold on an output should go on."""
+        if not (self.setup and (output := self.setup.outputs.get(name)) and output.room):
             return False
-        self.unsynced = True
-        return True
-
-    def _held_room_in_use(self, name: str) -> bool:
-        output = self.interlocks.outputs.get(name)
-        room, agent = output.room if output else None, self.setup and self.setup.agent
-        if (
-            output
-            and output.is_light
-            and agent
-            and (self.values[name], agent.wish(name)) == (OFF, ON)
-        ):
+        if output.is_light and (self.values[name], self.setup.agent.wish(name)) == (OFF, ON):
             return True  # The end of a hold is no cause to light a room.
-        belief = self.beliefs(self.now).get(room or "")
-        return room is not None and self.occupied(
-            room, belief and belief._replace(asleep=0), _IN_USE
-        )
+        belief = self.beliefs(self.now).get(output.room)
+        return self.occupied(output.room, belief and belief._replace(asleep=0), _IN_USE)
 
     def _unanswered(self, name: str, value: Hashable) -> None:
         output = self.setup.outputs.get(name) if self.setup else None
@@ -401,7 +350,12 @@ class Core:
         self.store.add_entry(Entry(time, kind, name, str(value), text, source, obstacle, numbers))
 
 
-def _dimmed_by_hand(earlier: Change, change: Change) -> bool:
-    looks = "brightness", "color_temp_kelvin", "hs_color"
-    differs = any(earlier.attributes.get(key) != change.attributes.get(key) for key in looks)
-    return change.origin is Origin.USER and normal_state(change.state) != OFF and differs
+def _read(name: str, change: Change | None, output: Output | None) -> str:
+    """Return the value of an entity or attribute. What cannot be one counts as unavailable."""
+    if change is None or (value := normal_state(change.state)) == UNAVAILABLE:
+        return UNAVAILABLE
+    if key := name[len(change.entity) + 1 :]:
+        value = normal_state(str(change.attributes.get(key)))
+    if output and output.is_light and value not in (ON, OFF):
+        return UNAVAILABLE
+    return value if len(value) <= _LONGEST_STATE and value.isprintable() else UNAVAILABLE

@@ -1,11 +1,15 @@
 """Taking devices over from the owner's automations, and giving them back."""
 
 import asyncio
+import math
+import time
 from collections.abc import Collection
 
 from tonttu.live.core import Core
 from tonttu.live.link import Automation, Fallback, Link, LinkError
 from tonttu.live.outputs import entity_of
+
+HEARTBEAT_S = 60
 
 
 class Handover:
@@ -18,6 +22,8 @@ class Handover:
         self._core, self._link = core, link
         self.needs: dict[str, list[str]] = core.store.get("automations", {})  # Their sources.
         self._done: dict[str, bool] = {}  # Whether each is enabled, as we last set it.
+        self._settled: object = None
+        self._settled_at = -math.inf
         self._lock = asyncio.Lock()
 
     async def rivals(self, outputs: Collection[str]) -> list[Automation]:
@@ -42,6 +48,7 @@ class Handover:
     def distrust(self) -> None:
         """Assume nothing of the automations, since the home may have restored them itself."""
         self._done.clear()
+        self._settled = None
 
     def fallback(self) -> Fallback:
         """Return what the home should restore if we fall silent."""
@@ -54,10 +61,28 @@ class Handover:
         points = {call.entity: call.value for call in calls if isinstance(call.value, float)}
         return Fallback(tuple(self.needs), points)
 
-    async def settle(self, *, alive: bool, able: bool) -> None:
-        """Send a heartbeat if `alive`, and enable all automations unless `able` to stand in."""
+    async def keep_up(self) -> None:
+        """Call `settle` if anything has changed, or a heartbeat is due."""
+        quiet_s = time.monotonic() - self._settled_at
+        if quiet_s > 2 * HEARTBEAT_S:
+            self.distrust()
+        if quiet_s >= HEARTBEAT_S or self._settled != self._standing():
+            await self.settle()
+
+    def _standing(self) -> tuple[bool, bool, Fallback, list[bool]]:
+        """Return whether we decide, whether we can also act, and what the home is to be told."""
+        alive = "crash" not in self._core.notices
+        able = alive and not {"store", "stop"} & self._core.interlocks.stops.keys()
+        return alive, able, self.fallback(), [*map(bool, self.needs.values())]
+
+    async def settle(self) -> None:
+        """Send a heartbeat, and set each automation as it should be. Failures become notices."""
         core, faults = self._core, {}
         async with self._lock:
+            if not core.online:
+                return
+            self._settled = alive, able, *_ = self._standing()
+            self._settled_at = time.monotonic()
             try:
                 if alive:
                     await self._link.heartbeat(self.fallback())

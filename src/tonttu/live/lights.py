@@ -54,14 +54,14 @@ class Lights(Part):
     def learn(self, home: Home, history: History, learned: str | None, kept: Kept) -> str | None:
         if not (rooms := sensed_rooms(home)):
             return None
-        days = Past(history, sensors_of(home, rooms), home).days
-        old = fitting_model(home, learned)
-        # A model of a few days is outgrown before any trial could be fair to the next.
-        if old is None or days >= 2 * old.occupancy.summary.days:
-            return model_text(learn(history, home)) if days >= _LEAST_DAYS else None
-        if days < _LEAST_DAYS + 2 * TRIAL_S / 86_400:
+        past = Past(history, sensors_of(home, rooms), home)
+        days = past.days
+        if days < _LEAST_DAYS:
             return None
-        cut = history.times[-1] - TRIAL_S
+        if (old := fitting_model(home, learned)) is None:
+            return model_text(learn(history, home))
+        # It counts from the last movement, so that a trial never falls in a holiday.
+        cut = past.stretches[-1, 1] - min(TRIAL_S, days * 86_400 / 4)
         new = learn(history.between(0, cut), home)
         old_cost, new_cost = trial(history.since(cut), home, [old, new])
         return model_text(new) if new_cost <= old_cost else None

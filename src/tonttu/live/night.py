@@ -51,7 +51,8 @@ def work(store: Store, home: Home, now: float, every: Iterable[Part]) -> Results
     # The model that ran through these days has not learned from them, so it is the fair one.
     model = fitting_model(home, store.get(model_key(Lights.name)))
     if model := model or fitting_model(home, results.learned.get(Lights.name)):
-        start = max(store.get("measured until", 0), now - RECENT_DAYS * 86_400)
+        measured = store.get("measured until", 0)  # In the future, if the clock was wrong.
+        start = max(measured if measured <= now else now - 86_400, now - RECENT_DAYS * 86_400)
         periods, tariff = measure(history, home, model, start)
         results = results._replace(periods=dict(periods), tariff=list(tariff))
     return results

@@ -42,6 +42,10 @@ class Notices:
         for key, text in keyed.items():
             self.post(key, "warning", text, now)
 
+    def shift(self, seconds: float) -> None:
+        """Keep each notice's length when the clock jumps."""
+        self._ends = {key: end + seconds for key, end in self._ends.items()}
+
     def standing(self, now: float) -> list[Notice]:
         """Return the notices, the gravest first."""
         for key in [key for key, end in self._ends.items() if end <= now]:

@@ -2,28 +2,31 @@
 
 import re
 import zlib
+from contextlib import suppress
 
 from tonttu.agent import Mode
 from tonttu.home.history import OFF, ON
 from tonttu.home.occupancy.sensors import sensed_rooms
 from tonttu.live.core import Core
-from tonttu.live.link import PAUSE, Published
+from tonttu.live.link import PAUSE, Link, LinkError, Published
 from tonttu.live.outputs import room_source
 
 LINGER_S = 5 * 60  # A room is shown as occupied for this long after it last was.
 
 
 class Publisher:
-    """Says when what the home shows of us is out of date."""
+    """Keeps what the home shows of us up to date. Set `shown` to None to have it all sent again."""
 
-    def __init__(self) -> None:
+    def __init__(self, core: Core, link: Link) -> None:
+        self._core, self._link = core, link
         self.shown: list[Published] | None = None
         self._occupied_at: dict[str, float] = {}
 
-    def news(self, core: Core, now: float) -> list[Published] | None:
-        """Return all the entities if any has changed."""
-        if core.setup is None and self.shown is not None:
-            return None
+    async def keep_up(self) -> None:
+        """Publish all the entities if any has changed."""
+        core, now = self._core, self._link.now()
+        if not core.online or (core.setup is None and self.shown is not None):
+            return
         entities = [Published(PAUSE, "Pause", "switch", ON if core.paused else OFF)]
         beliefs = core.beliefs(now)
         for name in sensed_rooms(core.setup.home) if core.setup else ():
@@ -35,8 +38,10 @@ class Publisher:
                 Published(f"{_key(name)}_occupancy", f"{name} occupancy", "occupancy", state),
                 Published(f"{_key(name)}_mode", f"{name} mode", "sensor", mode.value),
             ]
-        changed, self.shown = entities != self.shown, entities
-        return entities if changed else None
+        if entities != self.shown:
+            self.shown = entities
+            with suppress(LinkError):  # They are all sent again on connecting.
+                await self._link.publish(entities)
 
 
 def _key(name: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,9 @@ from tonttu.live.store import Store, StoreError
 from tonttu.live.study import Study, Worker
 from tonttu.live.watching import watch
 
-FLUSH_S = 120  # Real seconds for which sensor events may wait in memory.
+FLUSH_S = 120  # Sensor events may wait in memory for this long.
 _MOST_WAITING = 500
 _CHORES_S = 1
-_HEARTBEAT_S = 60
 _RETRY_S = 10
 _JUMP_S = 30
 _FAREWELL_S = 10
@@ -56,24 +55,23 @@ class Runner:
         self.started = asyncio.Event()
         self.renames: dict[str, str] = {}
         self._parts = parts() if every is None else every
-        self._publisher = Publisher()
+        self._publisher = Publisher(self.core, link)
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._offset = link.now() - link.steady()
         self._building, self._rebuild_at = asyncio.Lock(), math.inf
         self._home_stamp: dict[Path, tuple[int, int]] = {}
-        self._flushed_at = self._beat_at = -math.inf
-        self._told: object = None
+        self._flushed_at = -math.inf
         self._over, self._wake_at = False, math.nan
-        self._spoken = asyncio.Event()  # Set when the home is to be told of our state at once.
 
     async def run(self) -> None:
         """Run until cancelled, and then hand the home back. Raises `LinkError` if refused."""
         await self.reload()
         chores = (
             self.link.run(self),
-            self._keep_house(),
-            self._keep_in_touch(),
+            _repeat(self.keep_house, _CHORES_S),
+            _repeat(self.handover.keep_up, _CHORES_S / 4),
+            _repeat(self._publisher.keep_up, _CHORES_S / 4),
             self._keep_learning(),
         )
         tasks = [asyncio.create_task(chore) for chore in chores]
@@ -105,8 +103,8 @@ class Runner:
             self.core.notices.clear("link")
             self.study.note_gap(self.link.now())
             self.handover.distrust()
-            self._publisher.shown, self._told = None, None
-            self._spoken.set()
+            self._publisher.shown = None
+
         self.act(lambda now: self.core.connected(now, entities, states))
 
     def disconnected(self, why: str) -> None:
@@ -144,7 +142,6 @@ class Runner:
             self.act(core.step)
             core.note("note", "", "", "Tonttu was paused." if paused else "The pause was ended.")
         self._publisher.shown = None
-        self._spoken.set()
 
     def act(self, work: Callable[[float], object]) -> None:
         """Give the core the time for some work, and then send its calls and await its timers."""
@@ -177,9 +174,12 @@ class Runner:
                 home = read_home(self.home_path) if self.home_path.exists() else self.home
                 await self._build(home)
                 self.core.notices.clear("home")
-            except TonttuError as error:
+            except Exception as error:
                 if not self.started.is_set():
                     raise
+                if not isinstance(error, TonttuError):
+                    self._crashed(error)
+                    return
                 self.core.notices.post("home", "error", f"{error} (not applied)", self.link.now())
                 if self.core.setup is None:
                     with suppress(TonttuError):
@@ -213,20 +213,11 @@ class Runner:
         self.act(lambda now: core.adopt(now, setup))
         if core.setup is setup:
             core.notices.clear("crash")
-        self._spoken.set()
 
     async def confirmed(self) -> None:
         """Wait until all that has changed is on the disk."""
         self._flush()
         await asyncio.to_thread(self.store.sync)
-
-    async def settle(self) -> None:
-        """Send a heartbeat, and set the owner's automations as they should be."""
-        core = self.core
-        if core.online:
-            alive = "crash" not in core.notices
-            able = alive and not {"store", "stop"} & core.interlocks.stops.keys()
-            await self.handover.settle(alive=alive, able=able)
 
     def _stamp_home(self) -> dict[Path, tuple[int, int]]:
         """Return something that changes with home.toml, and with the files that it names."""
@@ -245,6 +236,7 @@ class Runner:
         text = f"The agent failed, and will be started again: {type(error).__name__}: {error}"
         self.core.notices.post("crash", "error", text, self.link.now())
         self.core.drop_agent()
+        self.core.fresh_from = self.core.now  # Or the next would fail on the same event.
         self._rebuild_at = time.monotonic() + _RETRY_S
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -259,51 +251,32 @@ class Runner:
             self.core.note("failed", call.entity, call.value, f"It could not be sent: {error}")
 
     def _flush(self) -> None:
-        core, self._flushed_at = self.core, time.monotonic()
+        core, self._flushed_at = self.core, self.link.steady()
         if core.online:
             self.store.put("heard until", self.link.now())
         if self.home and core.setup and not self._over:
-            self.store.put("why", explain_rooms(core))
+            for name, views in (rooms := explain_rooms(core)).items():
+                self.store.put(f"why in {name}", views)
+            self.store.put("rooms", [*rooms])
             self.store.put("why at", [self.link.now(), self.home.timezone])
         core.commit()
 
-    async def _keep_house(self) -> None:
+    async def keep_house(self) -> None:
+        """Do the chores that are due: look for faults, write to the store, and follow the files."""
         core = self.core
-        while True:
-            await asyncio.sleep(_CHORES_S / min(self.link.speed, 4))
-            self.act(core.tick)
-            watch(core, self.link.name, self.renames)
-            (events, entries), waited_s = self.store.waiting, time.monotonic() - self._flushed_at
-            due = entries or core.unsynced or events > _MOST_WAITING or waited_s > FLUSH_S
-            if waited_s > _RETRY_S if "store" in core.interlocks.stops else due:
-                unsynced, core.unsynced = core.unsynced, False
-                with suppress(StoreError):
-                    await self.confirmed() if unsynced else self._flush()
-            stale = time.monotonic() >= self._rebuild_at or not (
-                self._stamp_home().items() <= self._home_stamp.items()
-            )
-            if stale and not self._building.locked():
-                self._spawn(self.reload())
-
-    async def _keep_in_touch(self) -> None:
-        core = self.core
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_CHORES_S):
-                    await self._spoken.wait()
-            self._spoken.clear()
-            if not core.online:
-                continue
-            told = self.handover.fallback(), "store" in core.notices, "crash" in core.notices
-            since_s = time.monotonic() - self._beat_at
-            if told != self._told or since_s >= _HEARTBEAT_S:
-                if since_s > 2 * _HEARTBEAT_S:
-                    self.handover.distrust()
-                self._told, self._beat_at = told, time.monotonic()
-                await self.settle()
-            if entities := self._publisher.news(core, self.link.now()):
-                with suppress(LinkError):  # They are all shown again on connecting.
-                    await self.link.publish(entities)
+        self.act(core.tick)
+        watch(core, self.link.name, self.renames)
+        (events, entries), waited_s = self.store.waiting, self.link.steady() - self._flushed_at
+        due = entries or core.unsynced or events > _MOST_WAITING or waited_s >= FLUSH_S
+        if waited_s > _RETRY_S if "store" in core.interlocks.stops else due:
+            unsynced, core.unsynced = core.unsynced, False
+            with suppress(StoreError):
+                self._flush()
+                if unsynced:
+                    await asyncio.to_thread(self.store.sync)
+        edited = not self._stamp_home().items() <= self._home_stamp.items()
+        if (edited or time.monotonic() >= self._rebuild_at) and not self._building.locked():
+            self._spawn(self.reload())
 
     async def _keep_learning(self) -> None:
         while not (self.core.online or self.home):
@@ -322,7 +295,13 @@ class Runner:
 
     async def _farewell(self) -> None:
         self.act(self.core.stop)
-        await self.settle()
+        await self.handover.settle()
         while self.core.online and self.core.sender.own_settings:  # Until their echoes come.
             await asyncio.sleep(0.05)
-        await self.settle()
+        await self.handover.settle()
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], pause_s: float) -> None:
+    while True:
+        await chore()
+        await asyncio.sleep(pause_s)

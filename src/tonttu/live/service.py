@@ -150,7 +150,7 @@ class Service(Runner):
             raise
         self.act(core.step)
         await self.confirmed()
-        await self.settle()
+        await self.handover.settle()
 
     async def pause(self, paused: bool = True) -> None:
         """Send nothing and learn nothing until this is called with False."""

@@ -113,7 +113,8 @@ class Store:
             raise StoreError(f"{fault}; upgrade Tonttu", Place(self.path))
         if read_only:
             return
-        self._db.executescript(
+        self._db.executescript(  # Small pages, as a commit writes each one that it touches.
+            "PRAGMA page_size = 1024; PRAGMA wal_autocheckpoint = 2000;"
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA journal_size_limit = 4194304;"
         )
@@ -149,13 +150,14 @@ class Store:
 
     def commit(self, *, events: bool = True) -> None:
         """Write all that waits, or nothing. After a `StoreError` it still waits."""
-        entries = [(*entry[:7], json.dumps(entry.numbers)) for entry in self._entries]
+        entries = [(x.time, *map(_storable, x[1:7]), json.dumps(x.numbers)) for x in self._entries]
         with self._writing():
             if events:
                 self._db.executemany("REPLACE INTO events VALUES (?, ?, ?, ?)", self._events)
             self._db.executemany("INSERT INTO timeline VALUES (NULL,?,?,?,?,?,?,?,?)", entries)
             changed = [(key, self._kept[key]) for key in self._unwritten]
-            self._db.executemany("REPLACE INTO kept VALUES (?, ?)", changed)
+            upsert = "INSERT INTO kept VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2"
+            self._db.executemany(upsert, changed)
         if events:
             self._events.clear()
         self._entries.clear()
@@ -204,7 +206,11 @@ class Store:
 
     def import_events(self, events: Iterable[tuple[float, Event]]) -> None:
         """Write events that the home recorded while we did not."""
-        rows = ((round(time * 1000), e.name, str(e.value), int(e.cause)) for time, e in events)
+        rows = (
+            (round(time * 1000), e.name, str(e.value), int(e.cause))
+            for time, e in events
+            if str(e.value).isprintable()
+        )
         with self._writing():
             self._db.executemany("REPLACE INTO events VALUES (?, ?, ?, ?)", rows)
 
@@ -255,6 +261,11 @@ class Store:
         except (sqlite3.Error, OSError) as error:
             cause = getattr(error, "strerror", None) or error
             raise StoreError(f"cannot be {done}: {cause}", Place(self.path)) from None
+
+
+def _storable(text: str) -> str:
+    """Return text without the half characters that JSON allows and UTF-8 does not."""
+    return text.encode(errors="replace").decode()
 
 
 def _taken(lock: BinaryIO, how: int) -> bool:
