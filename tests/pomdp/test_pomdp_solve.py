@@ -87,6 +87,16 @@ def test_what_a_vector_promises_is_kept_by_those_that_follow_it(random_model, se
             assert (values <= (model.rewards + 0.9 * later)[states][:, actions].T + 1e-9).all()
 
 
+def test_a_policy_keeps_the_blind_plans_that_its_own_never_needed():
+    """Other blocks' vectors may go on with them. Here one pays only in a state never believed."""
+    moves = np.stack([np.eye(3)[[1, 0, 0]], np.eye(3), np.eye(3)[[0, 0, 0]]], axis=1)
+    model = POMDP(
+        moves, np.ones((3, 3, 1)), [[0, -9, 1], [5, -9, 0], [0, 9, 0]], 0.9, start=[1, 0, 0]
+    )
+    found = pomdp.solve(model, gap=1e-9)
+    assert (found.action([0, 0, 1]), found.value([0, 0, 1])) == (1, pytest.approx(90))
+
+
 @pytest.mark.parametrize("trials", [3, 100])
 def test_a_policy_earns_its_lower_bound_in_simulation(random_model, trials):
     model = random_model(4, states=12, actions=4, observations=3, discount=0.8)
