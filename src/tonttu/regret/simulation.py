@@ -62,7 +62,7 @@ def simulate(
             if interview.slip
             else interview.solution.occupancy
         )
-        rows.append((regret, max(truth @ (best - problem.totals(ours)), 0), took))
+        rows.append((regret, max(float(truth @ (best - problem.totals(ours))), 0), took))
         if question is None:
             return Trace(truth[:-1], *np.transpose(rows))
         slips = rng.random() < (interview.slip if slip is None else slip)
