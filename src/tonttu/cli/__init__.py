@@ -17,6 +17,7 @@ from tonttu.cli.replay import replay
 from tonttu.cli.rules import rules
 from tonttu.cli.run import run
 from tonttu.cli.solve import solve
+from tonttu.cli.tree import tree
 from tonttu.cli.why import why
 from tonttu.core import TonttuError
 
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, run, why, goal, infer, plan, solve):
+for command in (demo, init, learn, replay, run, why, goal, infer, plan, solve, tree):
     app.command()(command)
 app.add_typer(rules, name="rules")
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from tonttu.core import InputError, Place
+from tonttu.core.numbers import plain_numbers
 from tonttu.home.history.clocks import to_utc
 from tonttu.home.history.model import Rows
-from tonttu.home.history.numbers import plain_numbers
 from tonttu.home.history.source import Column, Found, Request, blocks, check_years, head
 from tonttu.home.history.stamps import Stamps, all_iso
 

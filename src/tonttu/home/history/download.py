@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tonttu.core import InputError, Place, did_you_mean
+from tonttu.core.numbers import plain_numbers
 from tonttu.home.history.model import Rows
-from tonttu.home.history.numbers import plain_numbers
 from tonttu.home.history.source import Column, Found, Request, blocks, head
 from tonttu.home.history.stamps import Stamps, all_iso, is_stamp, stamp_fault
 

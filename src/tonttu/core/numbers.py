@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tonttu.core import InputError, Place
+from tonttu.core.errors import InputError, Place
 
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _FORMS = {
@@ -16,7 +16,7 @@ _FORMS = {
 
 
 def plain_numbers(states: Sequence[str], separator: str, path: Path, text: str) -> list[str]:
-    """Respell the numbers among a file's distinct states with a decimal point and no grouping.
+    """Respell the numbers among a file's distinct cells with a decimal point and no grouping.
 
     The file's other numbers, or else its semicolons, tell what "1,234" means.
 
