@@ -87,14 +87,14 @@ def test_what_a_vector_promises_is_kept_by_those_that_follow_it(random_model, se
             assert (values <= (model.rewards + 0.9 * later)[states][:, actions].T + 1e-9).all()
 
 
-def test_a_policy_keeps_the_blind_plans_that_its_own_never_needed():
+def test_a_policy_keeps_the_blind_plans_that_its_own_never_needed(tiger):
     """Other blocks' vectors may go on with them. Here one pays only in a state never believed."""
-    moves = np.stack([np.eye(3)[[1, 0, 0]], np.eye(3), np.eye(3)[[0, 0, 0]]], axis=1)
-    model = POMDP(
-        moves, np.ones((3, 3, 1)), [[0, -9, 1], [5, -9, 0], [0, 9, 0]], 0.9, start=[1, 0, 0]
-    )
-    found = pomdp.solve(model, gap=1e-9)
-    assert (found.action([0, 0, 1]), found.value([0, 0, 1])) == (1, pytest.approx(90))
+    moves, sensor = np.zeros((3, 4, 3)), np.full((4, 3, 2), 0.5)
+    moves[:2, :3, :2] = tiger.transitions.toarray().reshape(2, 3, 2)
+    moves[2, :3, 0], moves[:, 3], sensor[:3, :2] = 1, np.eye(3), tiger.observations
+    rewards = [[-1, -100, 10, -99], [-1, 10, -100, -99], [0, 0, 0, 9]]
+    found = pomdp.solve(POMDP(moves, sensor, rewards, 0.95, start=[0.5, 0.5, 0]), gap=1e-9)
+    assert (found.action([0, 0, 1]), found.value([0, 0, 1])) == (3, pytest.approx(9 / 0.05))
 
 
 @pytest.mark.parametrize("trials", [3, 100])
