@@ -1,6 +1,6 @@
 # Both the plain container and the Home Assistant app. Neither has been built or run: see
 # docs/deployment.md. Build it from the project's root.
-FROM python:3.13-slim
+FROM python:3.11-slim
 
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY src /source/src

@@ -13,7 +13,7 @@ from tonttu.web.section import Section, link
 from tonttu.web.sections import SECTIONS
 
 from ..links.driving import until
-from .flat import AUTOMATIONS, ENTITIES
+from .flat import AUTOMATIONS, ENTITIES, HOME
 
 JSON = {"Content-Type": "application/json"}
 
@@ -108,6 +108,26 @@ def test_health_fails_while_the_home_is_lost_and_every_page_says_why(flat):
     for path in "", "status", "setup":
         assert flat.ask(path).text.count("The flat does not answer.") == 1
     assert "Probably empty" not in flat.ask("").text
+
+
+def test_until_the_home_is_loaded_nothing_is_shown_or_changed(flat):
+    key = flat.ask("").key
+    flat.call(flat.service.started.clear)
+    page = flat.ask("room?name=hall")
+    assert (page.status, page.headers["Refresh"], "is starting" in page.text) == (503, "2", True)
+    assert flat.ask("remove-room", {"key": key, "name": "hall"}).status == 503
+    assert flat.ask("health").status == 503
+
+
+def test_a_rule_is_listed_with_its_comment_and_named_in_the_timeline(start, tmp_path):
+    (tmp_path / "own.clp").write_text(
+        '(defrule fan-by-motion "The fan follows the hall."'
+        " (changed binary_sensor.hall_motion ? on ?) => (want switch.fan on))"
+    )
+    flat = start(f'rules = ["own.clp"]\n{HOME}')
+    assert "Fan by motion The fan follows the hall. Fan Mode: Shadow" in flat.ask("rules").text
+    flat.change("binary_sensor.hall_motion", "on")
+    flat.shows("timeline", "Fan would be set to on rule fan-by-motion")
 
 
 def test_a_period_is_forgotten_by_the_homes_clock(flat):

@@ -57,12 +57,13 @@ class Frame:
             form_key=self._form_key,
             said=self._said.get(visit.text("said"), ""),
             signed_in=signed_in,
+            simulated=service.store.get("simulated"),
             **values or {},
         )
 
-    def failure(self, text: str, *, sign_in: bool) -> str:
+    def failure(self, text: str, status: int) -> str:
         """Return a page that says why a request failed. It holds nothing of the home."""
-        return self._templates.get_template("failure.html").render(text=text, sign_in=sign_in)
+        return self._templates.get_template("failure.html").render(text=text, status=status)
 
     def after(self, address: str, text: str) -> str:
         """Return the address of one of our pages that will say `text`. Any other leads home."""

@@ -37,6 +37,10 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Server": "Tonttu",
 }
+_HEADERS_BY_STATUS: dict[int, dict[str, str]] = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Refresh": "2"},
+}
 
 
 class Site:
@@ -68,17 +72,10 @@ class Site:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        access = self._gate.access
         try:
             caller = self._gate.identify(request)
             if request.path not in _PUBLIC:
-                if caller is Caller.STRANGER and not access.token:
-                    raise Refusal(HTTPStatus.FORBIDDEN, "Open the page from Home Assistant.")
-                if caller is Caller.STRANGER:
-                    raise Refusal(HTTPStatus.UNAUTHORIZED, "Give the page's token to go on.")
-                if request.method not in ("GET", "HEAD") and caller is Caller.BROWSER:
-                    key = None if is_call(request) else (await self._visit(request)).text("key")
-                    self._gate.check_change(request, key)
+                await self._admit(request, caller)
             response = await handler(request)
         except Refusal as refusal:
             response = self._failure(request, refusal.status, str(refusal))
@@ -93,6 +90,18 @@ class Site:
         framed_by = "'self'" if self._gate.is_ingress(request) else "'none'"
         response.headers.update({**_HEADERS, "Content-Security-Policy": _POLICY + framed_by})
         return response
+
+    async def _admit(self, request: web.Request, caller: Caller) -> None:
+        if caller is Caller.STRANGER and not self._gate.access.token:
+            raise Refusal(HTTPStatus.FORBIDDEN, "Open the page from Home Assistant.")
+        if caller is Caller.STRANGER:
+            raise Refusal(HTTPStatus.UNAUTHORIZED, "Give the page's token to go on.")
+        if request.method not in ("GET", "HEAD") and caller is Caller.BROWSER:
+            key = None if is_call(request) else (await self._visit(request)).text("key")
+            self._gate.check_change(request, key)
+        # Until then the home seems to have no rooms, and a form would overwrite the real ones.
+        if not self._service.started.is_set():
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Tonttu is starting.")
 
     async def _visit(self, request: web.Request) -> Visit:
         return Visit(self._service, await read_fields(request))
@@ -117,6 +126,7 @@ class Site:
     async def _health(self, request: web.Request) -> web.Response:
         """Tell anyone whether all is well, and the household the rest."""
         health = self._service.health()
+        health = health._replace(ok=health.ok and self._service.started.is_set())
         told = {**health._asdict(), "notices": [notice._asdict() for notice in health.notices]}
         if self._gate.identify(request) is Caller.STRANGER:
             told = {"ok": health.ok}
@@ -136,13 +146,11 @@ class Site:
         return response
 
     def _failure(self, request: web.Request, status: int, text: str) -> web.Response:
-        locked = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS)
         if request.path.startswith("/api/") or request.path == "/health":
             response = web.json_response({"error": text}, status=status)
         else:
-            response = _html(self._frame.failure(text, sign_in=locked), status)
-        if locked:
-            response.headers["WWW-Authenticate"] = "Bearer"
+            response = _html(self._frame.failure(text, status), status)
+        response.headers.update(_HEADERS_BY_STATUS.get(status, {}))
         return response
 
 

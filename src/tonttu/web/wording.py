@@ -76,7 +76,8 @@ def sentence(text: object) -> str:
 def heading(name: str) -> str:
     """Return a name from home.toml as a heading.
 
-    >>> heading("living_room"), heading("TV den")
-    ('Living room', 'TV den')
+    >>> heading("living_room"), heading("film-night"), heading("walk-in TV den")
+    ('Living room', 'Film night', 'Walk-in TV den')
     """
-    return (name[:1].upper() + name[1:]).replace("_", " ").strip() or name
+    words = name if " " in name else name.replace("_", " ").replace("-", " ").strip() or name
+    return words[:1].upper() + words[1:]

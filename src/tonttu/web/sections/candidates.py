@@ -51,5 +51,7 @@ def candidates(service: Service, room: str, role: str) -> list[Candidate]:
         return not words <= set(words_of(f"{entity.area} {entity.name} {entity.id}"))
 
     others = [x for x in known.values() if x.id.startswith(domains) and x.id not in own]
+    if role == "illuminance":  # A home may have thousands of sensors of other things.
+        others = [x for x in others if x.device_class in ("", "illuminance")]
     listed = [*(known.get(entity, Entity(entity)) for entity in own), *sorted(others, key=is_far)]
     return list(map(describe, listed))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tonttu.agent.rule_decider import Rules
 from tonttu.web.section import Done, Section, Visit
 
 section = Section("Rules")
@@ -11,9 +12,11 @@ _KINDS = ("goal", "rule", "schedule")
 @section.page("rules")
 async def rules(visit: Visit) -> dict[str, Any]:
     service = visit.service
+    house_rules = service.core.setup.decider(Rules) if service.core.setup else None
     devices = service.home.devices if service.home else {}
     return {
         "sources": [x for kind in _KINDS for x in service.sources() if x.kind == kind],
+        "comment": house_rules.comment if house_rules else lambda _: "",
         "goals": await goals(visit),
         "devices": [output for output in service.outputs() if output.id in devices],
     }
