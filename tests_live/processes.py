@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from urllib.request import ProxyHandler, Request, build_opener
 
 from tests.links.driving import until
 
@@ -11,6 +12,14 @@ from tests.links.driving import until
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as holder:
         return holder.getsockname()[1]
+
+
+def fetch(url, data=None, headers=None):
+    """Return the text of an answer, with no proxy in between."""
+    with build_opener(ProxyHandler({})).open(
+        Request(url, data, headers or {}), timeout=60
+    ) as reply:
+        return reply.read().decode()
 
 
 class Server:

@@ -10,7 +10,11 @@ from tonttu.live.homeassistant.fallback import HEARTBEAT
 from tonttu.live.link import Fallback, LinkError
 
 PORCH, WATCHER = "automation.porch_by_door", "automation.tonttu_fallback"
-PLAN = Fallback(("automation.deleted_since", PORCH), {"climate.gone": 9, "climate.study": 21.5})
+DIAL = "input_number.study_temperature"
+# The first of each cannot be restored, which must not keep the rest from it.
+PLAN = Fallback(
+    ("automation.gone", PORCH), {"water_heater.gone": 50, DIAL: 999, "climate.study": 21.5}
+)
 SILENCE_S = 3
 
 

@@ -104,6 +104,13 @@ def test_a_retained_press_is_old_and_an_entity_from_an_earlier_run_is_withdrawn(
         until(lambda: peer.heard("tonttu/status") == ["online", "offline"])
 
 
+def test_the_late_will_of_an_earlier_connection_is_put_right(mosquitto):
+    with mosquitto.peer() as peer, Driven(link_to(mosquitto.url)) as driven:
+        driven.do(driven.link.publish(SHOWN))
+        peer.say("tonttu/status", "offline", retain=True)
+        until(lambda: peer.heard("tonttu/status") == ["online", "offline", "online"])
+
+
 def test_home_assistant_discovers_our_entities(mosquitto, home_assistant, monkeypatch):
     home_assistant.add_mqtt(mosquitto.port, USER, PASSWORD)
     monkeypatch.setenv("TONTTU_TOKEN", home_assistant.token)

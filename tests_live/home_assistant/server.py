@@ -6,13 +6,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, Request, build_opener
 
 import aiohttp
 
 from tests.links.driving import until
 from tests_live.home_assistant.install import interpreter
-from tests_live.processes import Server
+from tests_live.processes import Server, fetch
 
 HERE = Path(__file__).parent
 AREAS = {
@@ -80,6 +79,12 @@ class HomeAssistant(Server):
         result = self.rest(f"/api/config/config_entries/flow/{flow}", form)
         assert result["type"] == "create_entry", result
 
+    def changes(self, entity):
+        """Return each state that the recorder has of an entity, in order."""
+        span = {"start_time": "2000-01-01T00:00:00Z", "minimal_response": True}
+        found = self.ask("history/history_during_period", entity_ids=[entity], **span)
+        return [row["s"] for row in found.get(entity, ())]
+
     def state(self, entity):
         return self._try(f"/api/states/{entity}").get("state")
 
@@ -89,8 +94,7 @@ class HomeAssistant(Server):
     def rest(self, path, body=None):
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        with build_opener(ProxyHandler({})).open(Request(self.url + path, data, headers)) as reply:
-            return json.load(reply)
+        return json.loads(fetch(self.url + path, data, headers))
 
     def ask(self, kind, **fields):
         """Send one WebSocket command, and return its result."""

@@ -20,6 +20,7 @@ BLUEPRINT = "tonttu/fallback.yaml"
 AUTOMATION_ID = "tonttu_fallback"
 IDLE = "idle"  # In place of a beat: there is nothing to restore.
 LOAD_S = 5.0
+_NOT_BEATING = (None, IDLE, "restored", "unknown")
 
 
 class Heartbeat:
@@ -27,7 +28,6 @@ class Heartbeat:
 
     def __init__(self, client: Client, mirror: Mirror) -> None:
         self._client, self._mirror = client, mirror
-        self._stored = ""
         self._watchers: list[str] = []
         self._turn = asyncio.Lock()
 
@@ -40,16 +40,13 @@ class Heartbeat:
                 return
             if self._state(HEARTBEAT) is None:
                 await self._make_helper()
-            is_new = text != self._stored
-            if is_new:
-                await self._store(text)
+            is_new = await self._store(text) or self._state(HEARTBEAT) in _NOT_BEATING
             value = datetime.now(UTC).isoformat(timespec="milliseconds") if is_needed else IDLE
             await self._client.call(
                 "input_text", "set_value", {"entity_id": HEARTBEAT, "value": value}
             )
             if is_new:  # Left alone, it would save the helper within a quarter of an hour.
                 await self._client.call("homeassistant", "save_persistent_states", {})
-                self._stored = text
             if is_needed and "on" not in map(self._state, self._watchers):
                 await self._find_watcher()
 
@@ -62,13 +59,17 @@ class Heartbeat:
             await self._client.ask("input_text/delete", input_text_id=made["id"])
             raise LinkError(f"the heartbeat helper is renamed or disabled; it must be {HEARTBEAT}")
 
-    async def _store(self, text: str) -> None:
+    async def _store(self, text: str) -> bool:
+        """Put the plan in the label, and return whether it was not there already."""
         labels = await self._client.ask("config/label_registry/list")
-        ours = next((label["label_id"] for label in labels if label["name"] == LABEL), None)
-        if ours:
-            await self._client.ask("config/label_registry/update", label_id=ours, description=text)
-        else:
-            await self._client.ask("config/label_registry/create", name=LABEL, description=text)
+        ours = next((label for label in labels if label["name"] == LABEL), None)
+        if ours and ours["description"] == text:
+            return False
+        verb, which = ("update", {"label_id": ours["label_id"]}) if ours else ("create", {})
+        await self._client.ask(
+            f"config/label_registry/{verb}", name=LABEL, description=text, **which
+        )
+        return True
 
     async def _find_watcher(self) -> None:
         if not await self._look():

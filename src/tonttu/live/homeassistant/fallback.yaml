@@ -48,12 +48,23 @@ actions:
           target: {entity_id: "{{ repeat.item }}"}
           continue_on_error: true
   - repeat:
-      for_each: "{{ plan.get('set_points', {}) | list }}"
+      for_each: "{{ plan.get('set_points', {}) | select('has_value') | list }}"
       sequence:
-        - action: "{{ repeat.item.split('.')[0] }}.set_temperature"
-          target: {entity_id: "{{ repeat.item }}"}
-          data: {temperature: "{{ plan.set_points[repeat.item] }}"}
-          continue_on_error: true
+        - variables:
+            domain: "{{ repeat.item.split('.')[0] }}"
+            point: "{{ plan.set_points[repeat.item] }}"
+        - if: "{{ domain in ['climate', 'water_heater'] }}"
+          then:
+            - action: "{{ domain }}.set_temperature"
+              target: {entity_id: "{{ repeat.item }}"}
+              data: {temperature: "{{ point }}"}
+              continue_on_error: true
+        - if: "{{ domain in ['number', 'input_number'] }}"
+          then:
+            - action: "{{ domain }}.set_value"
+              target: {entity_id: "{{ repeat.item }}"}
+              data: {value: "{{ point }}"}
+              continue_on_error: true
   - action: input_text.set_value
     target: {entity_id: input_text.tonttu_heartbeat}
     data: {value: restored}

@@ -121,13 +121,17 @@ class MqttLink(Link):
             raise self._explain(error) from None
 
     async def _follow(self, client: aiomqtt.Client, devices: Devices) -> None:
-        topics = [*(devices.topics() if self._follows else ()), self._discovery.presses]
-        await client.subscribe([(topic, 0) for topic in (*topics, self._discovery.configs)])
+        needed, ours = devices.topics() if self._follows else [], self._discovery
+        topics = [*needed, ours.presses, ours.configs, ours.status_topic]
+        answers = await client.subscribe([(topic, 0) for topic in topics])
+        for topic, answer in zip(needed, answers, strict=False):
+            if getattr(answer, "is_failure", False):
+                raise LinkError(f"{self.name} does not let this user subscribe to {topic!r}")
         await asyncio.sleep(SETTLE_S)
         self._session = client, devices
         devices.announce()
-        await self._show(client)
         while True:
+            await self._show(client)
             await asyncio.sleep(QUERY_GAP_S if devices.to_query else SETTLE_S)
             if devices.is_outdated:
                 devices.announce()
@@ -138,7 +142,10 @@ class MqttLink(Link):
         ours = f"{self._settings.prefix}/", f"{self._settings.discovery}/"
         async for message in client.messages:
             topic, payload = message.topic.value, message.payload
-            if topic.startswith(ours) and message.topic.matches(self._discovery.configs):
+            if topic == self._discovery.status_topic:
+                if payload != ONLINE.encode():  # The will of an earlier connection may come late.
+                    self._retained.pop(topic, None)
+            elif topic.startswith(ours) and message.topic.matches(self._discovery.configs):
                 if message.retain:  # From an earlier run, and perhaps to be withdrawn.
                     self._retained.setdefault(topic, payload.decode(errors="replace"))
             elif topic.startswith(ours) and message.topic.matches(self._discovery.presses):
