@@ -10,11 +10,9 @@ from tonttu.live.homeassistant.fallback import HEARTBEAT
 from tonttu.live.link import Fallback, LinkError
 
 PORCH, WATCHER = "automation.porch_by_door", "automation.tonttu_fallback"
-DIAL = "input_number.study_temperature"
-# The first of each cannot be restored, which must not keep the rest from it.
-PLAN = Fallback(
-    ("automation.gone", PORCH), {"water_heater.gone": 50, DIAL: 999, "climate.study": 21.5}
-)
+# All but the last of each cannot be restored, which must not keep the last from it.
+POINTS = {"water_heater.gone": 50, "input_number.study_temperature": 999, "climate.study": 21.5}
+PLAN = Fallback(("automation.gone", PORCH), POINTS)
 SILENCE_S = 3
 
 

@@ -59,7 +59,10 @@ actions:
               target: {entity_id: "{{ repeat.item }}"}
               data: {temperature: "{{ point }}"}
               continue_on_error: true
-        - if: "{{ domain in ['number', 'input_number'] }}"
+        # A value out of range would end the whole run, in spite of continue_on_error.
+        - if: >-
+            {{ domain in ['number', 'input_number']
+               and state_attr(repeat.item, 'min') <= point <= state_attr(repeat.item, 'max') }}
           then:
             - action: "{{ domain }}.set_value"
               target: {entity_id: "{{ repeat.item }}"}
