@@ -11,6 +11,7 @@ from tests_live.mosquitto import PASSWORD
 from tests_live.tonttu_run import Tonttu
 
 NIGHT = "automation.study_off_at_night"
+RELEASE = 'action="./release"'  # The button that a held light has.
 QUIET_S = 1.5  # Long enough for a command that should not be sent to have arrived.
 
 
@@ -43,7 +44,7 @@ def test_shadow_sends_nothing_and_then_motion_lights_the_room_until_a_person_obj
 ):
     home = home_assistant
     home.sense("hall_motion", "on")
-    until(lambda: "light.hall" in tonttu.page("timeline") or "Hall" in tonttu.page("timeline"))
+    until(lambda: "Tonttu would have it on" in tonttu.cli("why", "hall").stdout)
     time.sleep(QUIET_S)
     assert home.changes("light.hall") == ["off"]
     assert home.state("input_text.tonttu_heartbeat") is None
@@ -52,15 +53,15 @@ def test_shadow_sends_nothing_and_then_motion_lights_the_room_until_a_person_obj
     home.sense("study_motion", "on")
     until(lambda: home.state("light.desk") == home.state("light.shelf") == "on")
     assert home.attributes("light.desk")["brightness"] == 128
-    assert "held" not in tonttu.cli("why", "study").stdout.lower()
+    assert RELEASE not in tonttu.page("room", name="study")
 
     for light in ("light.desk", "light.shelf"):  # At once, so that they carry our call's context.
         home.flip(light, "off", later=False)
     for state in ("off", "on"):
         home.sense("study_motion", state)
     time.sleep(QUIET_S)
-    assert home.changes("light.study") == ["off", "on", "off"]
-    assert 'action="./release"' in tonttu.page("room", name="study")
+    assert home.changes("light.desk") == home.changes("light.shelf") == ["off", "on", "off"]
+    assert RELEASE in tonttu.page("room", name="study")
     assert home.changes("light.hall") == ["off"]
 
 
@@ -99,6 +100,28 @@ def test_it_carries_on_after_home_assistant_restarts(home_assistant, tonttu):
     assert home_assistant.state("light.hall") == "off"
     home_assistant.sense("hall_motion", "on")
     until(lambda: home_assistant.state("light.hall") == "on")
+
+
+def test_it_imports_the_recorders_history_and_learns_with_no_other_step(
+    start_home_assistant, tmp_path
+):
+    home, now = start_home_assistant(), time.time()
+    home.remember(
+        (f"binary_sensor.{room}_motion", state, now - 3600 * hours_ago + 60 * minute + late_s)
+        for hours_ago in range(72, 1, -1)
+        for room, minutes in (("hall", [0, 31]), ("study", range(1, 30, 3)))
+        for minute in minutes
+        for state, late_s in (("on", 0), ("off", 40))
+    )
+    tonttu = Tonttu(tmp_path, TONTTU_TOKEN=home.token)
+    draft(tonttu, home.url)
+    with tonttu.running():
+        until(lambda: tonttu.health()["learned_at"], patience_s=240)  # It may have to compile.
+        assert tonttu.health()["ok"]
+        tonttu.set_mode("study", "full")
+        home.sense("study_motion", "on")
+        until(lambda: home.state("light.study") == "on")
+    home.stop()
 
 
 def test_a_wrong_token_ends_it_with_one_line(home_assistant, tmp_path):

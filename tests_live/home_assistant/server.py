@@ -3,7 +3,8 @@
 import asyncio
 import json
 import shutil
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -78,6 +79,17 @@ class HomeAssistant(Server):
         form["other_settings"] = {"set_client_cert": False, "set_ca_cert": "off"}
         result = self.rest(f"/api/config/config_entries/flow/{flow}", form)
         assert result["type"] == "create_entry", result
+
+    def remember(self, rows):
+        """Give the recorder a past of (entity, state, Unix time) rows. This takes a restart."""
+        self.stop()
+        with closing(sqlite3.connect(self.folder / "home-assistant_v2.db")) as database, database:
+            database.executemany(
+                "INSERT INTO states (metadata_id, state, last_updated_ts, origin_idx) "
+                "VALUES ((SELECT metadata_id FROM states_meta WHERE entity_id = ?), ?, ?, 0)",
+                rows,
+            )
+        self.start()
 
     def changes(self, entity):
         """Return each state that the recorder has of an entity, in order."""
