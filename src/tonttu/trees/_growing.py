@@ -176,9 +176,8 @@ def grow(
     shares, edges = np.empty(len(work)), np.empty(len(work) + 1, np.int64)
     ends = np.empty(len(work), np.int64)
     many = 0.3 * weights.sum()
-    pending = [
-        (order, np.int64(0), len(labels), weights.copy(), np.int64(-1), np.int64(0), np.int64(0))
-    ]
+    zero: int = np.int64(0)  # type: ignore[assignment]  # A literal's type would be that 0 alone.
+    pending = [(order, zero, len(labels), weights.copy(), zero - 1, zero, zero)]
     while pending:
         order, begin, end, own, parent, reached_by, depth = pending.pop()
         rows, total, most = order[numeric, begin:end], 0.0, 0.0

@@ -15,6 +15,10 @@ from tonttu.trees.nodes import Choice, Leaf, Node, children, is_missing
 Floats = NDArray[np.float64]
 
 
+class CellError(InputError, TypeError):
+    """A cell holds a list or the like. scikit-learn expects a `TypeError` for that."""
+
+
 class Column(NamedTuple):
     """Numbers or, if there are `values`, indices into those. NaN marks a missing one."""
 
@@ -39,6 +43,8 @@ class Columns(NamedTuple):
 
 def is_named(table: Any) -> bool:
     """Tell whether a table names its columns: a data frame, a mapping or a list of mappings."""
+    if hasattr(table, "tocsr"):  # One kind of sparse matrix is a mapping.
+        return False
     records = isinstance(table, list) and bool(table) and isinstance(table[0], Mapping)
     return records or isinstance(table, Mapping) or hasattr(table, "columns")
 
@@ -53,8 +59,8 @@ def as_columns(table: Any, only: Collection[str] | None = None) -> Columns:
             raise InputError(f"a table must have shape (rows, columns), not {matrix.shape}")
         table, rows = {f"x{at}": cells for at, cells in enumerate(matrix.T)}, len(matrix)
     elif isinstance(table, list):
-        keys = dict.fromkeys(key for row in table for key in row)
-        table, rows = {key: [row.get(key) for row in table] for key in keys}, len(table)
+        found = dict.fromkeys(key for row in table for key in row)
+        table, rows = {key: [row.get(key) for row in table] for key in found}, len(table)
     else:
         rows = len(next(iter(table.values()), ())) if isinstance(table, Mapping) else len(table)
     keys = list(getattr(table, "columns", table))
@@ -87,7 +93,8 @@ def as_column(given: Any, what: str) -> Column:
     try:
         codes = np.fromiter(map(code.__getitem__, cells.tolist()), np.intp, len(cells))
     except TypeError as error:
-        raise InputError(f"{what} must hold one number or text a row ({error})") from None
+        fault = f"each cell of the table argument must be a string or a number ({error})"
+        raise CellError(f"{what}: {fault}") from None
     values: list[Any] = [x.item() if isinstance(x, np.generic) else x for x in code]
     missing = np.array([is_missing(value) for value in values], bool)
     numeric = np.array([isinstance(x, Real) and not isinstance(x, bool) for x in values], bool)

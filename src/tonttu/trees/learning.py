@@ -27,10 +27,10 @@ def learn_tree(
     nominal: Collection[str] = (),
     criterion: Criterion = "gain ratio",
     min_leaf: float = 2,
-    confidence: float | None = 0.25,
+    confidence: float | None = 0.15,
     max_depth: int = DEPTH.most,
 ) -> Tree:
-    """Return the tree that predicts `labels`. The defaults are C4.5's.
+    """Return the tree that predicts `labels`, by default as C4.5 does.
 
     A lower `confidence` prunes more. None turns off pruning, and with it C4.5's wariness of small
     gains. A row's weight counts as that many rows. `nominal` names numeric columns that hold codes.
@@ -59,8 +59,9 @@ def learn_tree(
     order = np.empty((numeric + 1, len(weight)), np.uint32)
     order[:numeric], order[numeric] = np.argsort(cells[:numeric]), np.arange(len(weight))
     whole = np.arange(min(weight.sum(), 2**20) + 1)
+    xlogx = xlogy(whole, whole).astype(float)
     flat_nodes, flat_counts = grow(
-        cells, values, order, codes[kept].astype(np.uint32), weight, xlogy(whole, whole).astype(float),
+        cells, values, order, codes[kept].astype(np.uint32), weight, xlogx,
         np.empty((max(3, values.max() + 1), len(classes))),
         criterion == "gain ratio", confidence is not None, float(min_leaf), int(max_depth),
     )  # fmt: skip
