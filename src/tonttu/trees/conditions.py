@@ -60,7 +60,8 @@ def branches(node: Threshold | Choice) -> Iterator[tuple[Condition, Node]]:
         yield Within(low=node.at), node.above
     else:
         yield from ((Among((value,)), branch) for value, branch in node.branches.items())
-        yield Among(tuple(node.branches), negated=True), node.otherwise
+        if not node.weight or sum(isinstance(value, bool) for value in node.branches) < 2:
+            yield Among(tuple(node.branches), negated=True), node.otherwise
 
 
 def narrowed(conditions: Conditions, column: str, new: Condition) -> Conditions:

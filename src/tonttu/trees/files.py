@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _ARFF_CELL = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,%]*)")
+_TOTAL = re.compile(r"(grand )?total:?|sum", re.IGNORECASE)
 _HEAD = 2**16  # Characters, from which the separator is told.
 
 
@@ -34,20 +35,22 @@ def read_table(path: str | PathLike[str]) -> dict[str, list[Cell]]:
 
 
 def _read_csv(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
-    def header_at(separator: str) -> tuple[int, int]:
-        """Return how many cells fit the usual width of a row, and that width."""
+    def usual_width(separator: str) -> tuple[int, int]:
+        """Return how many rows have the usual width, and that width."""
         widths = Counter(len(row) for _, row in _split(text[:_HEAD], separator) if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     # Commas come last, as they may be decimal marks too.
-    separator = max("\t;|,", key=lambda mark: header_at(mark)[0])
-    rows, width = _split(text, separator), header_at(separator)[1]
+    separator = max("\t;|,", key=lambda mark: usual_width(mark)[0])
+    rows, width = _split(text, separator), usual_width(separator)[1]
     if not width:
         raise InputError("is empty, or has only one column", Place(path))
     filled = [sum(map(bool, row)) * (len(row) >= width) for _, row in rows[:50]]
     first = next(at for at, count in enumerate([*filled, 0]) if 2 * count > max(filled) or at == 50)
     (line, header), *body = rows[min(first, len(rows) - 1) :]
     body = [(number, row) for number, row in body if row != header]
+    if body and _TOTAL.fullmatch(body[-1][1][0]) and "" in body[-1][1][: len(header)]:
+        body.pop()
     if all(_NUMBER.fullmatch(name) for name in header[:-1]):
         raise InputError("the first row must name the columns", Place(path, line))
     cells = _transposed(header, body, Place(path, line))
@@ -74,7 +77,7 @@ def _read_csv(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
 def _split(text: str, separator: str) -> _Rows:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    return [(line, row) for line, row in rows if any(row)]
+    return [(line, row) for line, row in rows if any(row) and not row[0].startswith("```")]
 
 
 def _transposed(header: list[str], body: _Rows, place: Place) -> dict[str, list[str]]:
