@@ -180,6 +180,20 @@ def test_history_has_the_changes_and_their_causes(home, driven):
     assert fetch(start - 10 * 86_400).between(*later) == fetch(start).between(*later)
 
 
+def test_history_has_a_thermostats_attributes_when_they_are_named(home, driven):
+    name = "climate.study:temperature"
+    driven.send("climate.study", 17)
+    start = time.time()
+    for point in (18.5, 22):
+        driven.send("climate.study", point)
+
+    def points():
+        history = driven.do(driven.link.history(["climate.study", name], start, time.time()))
+        return [event.value for _, event in history.events() if event.name == name]
+
+    until(lambda: points() == ["17", "18.5", "22"], patience_s=20)
+
+
 def test_a_renamed_entity_is_reported(home, driven):
     def rename(old, new):
         home.ask("config/entity_registry/update", entity_id=old, new_entity_id=new)

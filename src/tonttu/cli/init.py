@@ -106,7 +106,8 @@ def _draft_live(url: str, secret_file: Path | None, ca_file: Path | None) -> tup
     import tomli_w
 
     from tonttu.home.connections import SCHEMES, checked_url
-    from tonttu.live.connecting import open_link, visiting
+    from tonttu.live.connecting import open_link
+    from tonttu.live.visiting import visiting
 
     url = checked_url(url, SCHEMES)
     link = open_link(None, url=url, secret_file=secret_file, ca_file=ca_file)

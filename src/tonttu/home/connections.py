@@ -4,9 +4,10 @@ import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from tonttu.core import InputError
+from tonttu.home.config_fields import Table
 
 HOME_ASSISTANT_SCHEMES = ("http", "https", "ws", "wss")
 MQTT_SCHEMES = ("mqtt", "mqtts")
@@ -50,11 +51,7 @@ _Prefix = Annotated[str, AfterValidator(lambda topic: _topic(topic.rstrip("/")))
 _Text = Annotated[str, StringConstraints(min_length=1)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class HomeAssistantSettings(_Table):
+class HomeAssistantSettings(Table):
     """`[home_assistant]`. Paths are relative to `home.toml`."""
 
     url: Annotated[str, AfterValidator(lambda url: checked_url(url, HOME_ASSISTANT_SCHEMES))]
@@ -62,7 +59,7 @@ class HomeAssistantSettings(_Table):
     ca_file: _Text | None = None  # For a certificate that the system does not trust.
 
 
-class PlainEntity(_Table):
+class PlainEntity(Table):
     """`[mqtt.entities."light.hall"]`: an entity on topics of its own."""
 
     state_topic: _Topic | None = None
@@ -83,7 +80,7 @@ class PlainEntity(_Table):
         return self
 
 
-class MqttSettings(_Table):
+class MqttSettings(Table):
     """`[mqtt]`. Paths are relative to `home.toml`."""
 
     url: Annotated[str, AfterValidator(lambda url: checked_url(url, MQTT_SCHEMES))]
@@ -94,4 +91,6 @@ class MqttSettings(_Table):
     zigbee2mqtt: _Prefix = "zigbee2mqtt"
     discovery: _Prefix = "homeassistant"
     prefix: _Prefix = "tonttu"  # Of our own topics.
-    entities: dict[Annotated[str, AfterValidator(_entity)], PlainEntity] = {}
+    entities: dict[Annotated[str, AfterValidator(_entity)], PlainEntity] = Field(
+        default_factory=dict
+    )

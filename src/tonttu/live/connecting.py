@@ -1,11 +1,7 @@
 """Choosing the link to a home, and reading its secrets and certificates."""
 
-import asyncio
-import logging
 import os
 import ssl
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from tonttu.core import InputError, Limit, Place, read_text
@@ -17,9 +13,8 @@ from tonttu.home.connections import (
     checked_url,
 )
 from tonttu.live.homeassistant import HomeAssistantLink
-from tonttu.live.link import Change, Entity, Link, LinkError, Listener, Published
 from tonttu.live.mqtt import MqttLink
-from tonttu.live.reconnecting import together
+from tonttu.live.paired import PairedLink
 
 TOKEN, PASSWORD = "TONTTU_TOKEN", "TONTTU_MQTT_PASSWORD"
 SUPERVISOR_URL = "ws://supervisor/core/websocket"
@@ -59,25 +54,14 @@ def open_link(
         if not (token.isascii() and token.isprintable()) or " " in token:
             raise InputError("the token has spaces or odd characters in it; give the token alone")
         tls = _tls(ca_file or _beside(folder, assistant.ca_file))
+        if tls and not assistant.url.startswith(("https:", "wss:")):
+            raise InputError("a certificate is given, so the URL should start with https://")
         return _with_mqtt(assistant.url, token, tls, mqtt, folder)
     if mqtt:
         return _mqtt_link(mqtt, folder, secret_file, ca_file, follow=True)
     raise InputError(
         "there is no home to connect to; give --url, such as http://homeassistant.local:8123"
     )
-
-
-@asynccontextmanager
-async def visiting(link: Link) -> AsyncIterator[None]:
-    """Connect for a short job. Raises `LinkError` if the first attempt fails."""
-    visitor = _Visitor()
-    running = asyncio.create_task(link.run(visitor))
-    try:
-        await together(visitor.arrival, asyncio.shield(running))
-        yield
-    finally:
-        running.cancel()
-        await asyncio.gather(running, return_exceptions=True)
 
 
 def _beside(folder: Path, name: str | None) -> Path | None:
@@ -137,59 +121,4 @@ def _with_mqtt(
 ) -> HomeAssistantLink:
     if mqtt is None:
         return HomeAssistantLink(url, token, tls=tls)
-    return _Paired(url, token, tls, _mqtt_link(mqtt, folder, follow=False))
-
-
-class _Deaf:
-    def connected(self, entities: Sequence[Entity], states: Sequence[Change]) -> None: ...
-    def disconnected(self, why: str) -> None: ...
-    def changed(self, change: Change) -> None: ...
-    def renamed(self, old: str, new: str) -> None: ...
-    def switched(self, key: str, on: bool) -> None: ...
-    def malformed(self, what: str) -> None: ...
-
-
-class _Visitor(_Deaf):
-    def __init__(self) -> None:
-        self.arrival: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-
-    def connected(self, entities: Sequence[Entity], states: Sequence[Change]) -> None:
-        with suppress(asyncio.InvalidStateError):
-            self.arrival.set_result(None)
-
-    def disconnected(self, why: str) -> None:
-        with suppress(asyncio.InvalidStateError):
-            self.arrival.set_exception(LinkError(why))
-
-
-class _Presses(_Deaf):
-    """Passes on presses and faults, and only logs a lost broker: the home is still there."""
-
-    def __init__(self, listener: Listener) -> None:
-        self._listener, self._logged = listener, ""
-
-    def connected(self, entities: Sequence[Entity], states: Sequence[Change]) -> None:
-        self._logged = ""
-
-    def disconnected(self, why: str) -> None:
-        if why != self._logged:
-            self._logged = why
-            logging.getLogger("tonttu").warning("Our entities are not shown: %s", why)
-
-    def switched(self, key: str, on: bool) -> None:
-        self._listener.switched(key, on)
-
-    def malformed(self, what: str) -> None:
-        self._listener.malformed(what)
-
-
-class _Paired(HomeAssistantLink):
-    def __init__(self, url: str, token: str, tls: ssl.SSLContext | None, mqtt: MqttLink) -> None:
-        super().__init__(url, token, tls=tls)
-        self._mqtt = mqtt
-
-    async def run(self, listener: Listener) -> None:
-        await together(super().run(listener), self._mqtt.run(_Presses(listener)))
-
-    async def publish(self, entities: Sequence[Published]) -> None:
-        await self._mqtt.publish(entities)
+    return PairedLink(url, token, tls, _mqtt_link(mqtt, folder, follow=False))

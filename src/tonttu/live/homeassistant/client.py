@@ -85,10 +85,10 @@ class Client:
         """Call a service, and return its result when it has finished."""
         return await self.ask("call_service", domain=domain, service=service, service_data=data)
 
-    async def subscribe(self, kind: str, handler: Callable[[Any], None], **fields: object) -> None:
+    async def subscribe(self, kind: str, handler: Callable[[Any], None], **fields: Any) -> None:
         """Have `read` pass each event of a subscription to `handler`."""
         self._handlers[self._last_id + 1] = handler
-        await self.ask(kind, within_s=None, **fields)
+        await self.ask(kind, **fields)
 
     async def post(self, path: str, body: object) -> None:
         """Use the REST API, for what the WebSocket cannot do."""
@@ -178,7 +178,7 @@ def _why(error: BaseException) -> str:
     if isinstance(error, aiohttp.ClientSSLError):
         return "it does not speak TLS; should the URL start with http://?"
     if isinstance(error, aiohttp.ClientResponseError):
-        return f"it answers with status {error.status}; check the URL"
+        return f"it answers with status {error.status}; give its address with no page's path"
     if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
         return "nothing answers there; check that it runs, and the URL's host and port"
     return "what answers there does not speak its protocol; check the URL, and http or https"

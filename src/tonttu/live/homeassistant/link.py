@@ -32,7 +32,6 @@ from tonttu.live.reconnecting import keep_connected, together, understanding
 
 SETTLE_S = 0.5  # Entities come and go in bursts, and each burst is reported once.
 STARTING_S = 600.0
-_ENTITY_ID = re.compile(r"[a-z0-9]+(_[a-z0-9]+)*\.[a-z0-9]+(_+[a-z0-9]+)*")
 
 
 class HomeAssistantLink(Link):
@@ -93,9 +92,8 @@ class HomeAssistantLink(Link):
 
     async def history(self, entities: Collection[str], start: float, end: float) -> History | None:
         session = self._connected()
-        possible = list(filter(_ENTITY_ID.fullmatch, entities))  # One bad id would fail them all.
         with understanding(self.name):
-            return await fetch_history(session.client, session.user_id, possible, start, end)
+            return await fetch_history(session.client, session.user_id, entities, start, end)
 
     async def automations(self) -> Sequence[Automation]:
         session = self._connected()
