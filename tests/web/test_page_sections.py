@@ -130,6 +130,13 @@ def test_a_rule_is_listed_with_its_comment_and_named_in_the_timeline(start, tmp_
     flat.shows("timeline", "Fan would be set to on rule fan-by-motion")
 
 
+def test_a_cover_is_open_rather_than_on_and_a_notifier_has_no_state(start):
+    flat = start(f'{HOME}[devices."cover.blind"]\n[devices."notify.phone"]\n')
+    flat.change("cover.blind", "open")
+    text = flat.ask("rules").text
+    assert ("Why is cover.blind open?" in text, "notify.phone" in text) == (True, False)
+
+
 def test_a_period_is_forgotten_by_the_homes_clock(flat):
     reply = flat.send("forget", **{"from": "2027-01-14T20:00", "until": "2027-01-15 02:00"})
     assert "from 20:00 yesterday until 02:00 is forgotten" in reply.text

@@ -61,9 +61,9 @@ def test_a_form_cannot_set_what_is_for_the_file_alone(flat, tmp_path):
     [
         ("save-home", {"timezone": "Helsinki"}, "Did you mean 'Europe/Helsinki'?"),
         ("save-home", {"timezone": "UTC", "residents": "1.5"}, "should be a whole number"),
-        ("save-home", {"timezone": "UTC", "latitude": "60"}, "needs 'longitude'"),
+        ("save-home", {"timezone": "UTC", "latitude": "60"}, "'Latitude' needs 'Longitude'"),
         ("save-home", {"timezone": "UTC", "pets": "two"}, "should be a number"),
-        ("save-room", {"name": "x", "lights": "light.hall", "lamp_watts": "-1"}, "greater than 0"),
+        ("save-room", {"name": "x", "lights": "light.hall", "lamp_watts": "-1"}, "'Watts' should"),
         ("save-room", {"name": "x" * 101}, "100"),
     ],
 )

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tonttu.home.rules.facts import spoken
 from tonttu.live.service import Service
 from tonttu.web.section import Section, Visit, link
 from tonttu.web.wording import MODES, Clock, amount, heading
@@ -29,7 +30,7 @@ class Frame:
             auto_reload=False,
         )
         self._templates.filters |= {"amount": amount, "heading": heading, "named": self._named}
-        self._templates.globals |= {"link": link, "MODES": MODES}
+        self._templates.globals |= {"link": link, "spoken": spoken, "MODES": MODES}
 
     def page(
         self,

@@ -13,7 +13,8 @@ _KINDS = ("goal", "rule", "schedule")
 async def rules(visit: Visit) -> dict[str, Any]:
     service = visit.service
     house_rules = service.core.setup.decider(Rules) if service.core.setup else None
-    devices = service.home.devices if service.home else {}
+    listed = service.home.devices if service.home else {}
+    devices = {entity for entity in listed if not entity.startswith("notify.")}  # With a state.
     return {
         "sources": [x for kind in _KINDS for x in service.sources() if x.kind == kind],
         "comment": house_rules.comment if house_rules else lambda _: "",

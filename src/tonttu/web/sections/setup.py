@@ -4,7 +4,8 @@ Connections, rule files and what may command a lock are for home.toml alone. So 
 page cannot send the home's token elsewhere.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 from zoneinfo import available_timezones
@@ -90,7 +91,8 @@ async def save_room(visit: Visit) -> Done:
         for role in OF_ONE_ROOM if other != name and other in file["rooms"] else ():
             if (moved := {*visit.texts(role)}) & {*getattr(room, role)}:
                 file["rooms"][other][role] = [x for x in getattr(room, role) if x not in moved]
-    await service.save_home(tomlkit.dumps(file))
+    with _by_labels(_OF_A_ROOM):
+        await service.save_home(tomlkit.dumps(file))
     return Done(f"{heading(name)} is saved.", link("setup"))
 
 
@@ -108,7 +110,8 @@ async def remove_room(visit: Visit) -> Done:
 async def save_home(visit: Visit) -> Done:
     texts = {key: visit.text(key).strip() or None for key in ("timezone", "currency")}
     numbers = _numbers(visit, _OF_THE_HOME)
-    await visit.service.edit_home({**texts, **numbers, "people": visit.texts("people")})
+    with _by_labels(_OF_THE_HOME):
+        await visit.service.edit_home({**texts, **numbers, "people": visit.texts("people")})
     return Done("The settings are saved.")
 
 
@@ -136,6 +139,20 @@ def _room_name(visit: Visit) -> str:
 
 def _numbers(visit: Visit, numbers: Mapping[str, Number]) -> dict[str, float | None]:
     return {key: visit.number(key, repr(number.label)) for key, number in numbers.items()}
+
+
+@contextmanager
+def _by_labels(numbers: Mapping[str, Number]) -> Iterator[None]:
+    """Say a refused change in the form's words, and not by a line that was never written."""
+    try:
+        yield
+    except InputError as error:
+        fault = error.fault.replace(", with no quotes", "")
+        for key, number in numbers.items():
+            fault = fault.replace(repr(key), repr(number.label))
+        if any(repr(number.label) in fault for number in numbers.values()):
+            raise InputError(fault) from None
+        raise
 
 
 @cache
