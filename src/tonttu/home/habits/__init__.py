@@ -1,0 +1,1 @@
+"""When people want each light, and how bright, as their own presses show it."""
