@@ -9,6 +9,7 @@ the figures for a year, in some minutes. It reads /proc, so it needs Linux.
 import argparse
 import asyncio
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -20,8 +21,10 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 
+import tonttu.web  # noqa: F401 (its memory counts too)
 from tonttu.home.simulator import Plan, Scenario, Simulation, simulate
 from tonttu.live.link import Change, Entity, Link
+from tonttu.live.memory import freeze_imports
 from tonttu.live.night import Results
 from tonttu.live.service import Service
 from tonttu.live.store import Store
@@ -206,6 +209,8 @@ def main():
     )
     given = parser.parse_args()
     scenario = scenario_of(given.rooms)
+    freeze_imports()
+    logging.disable()
     if given.part == "learn":
         learn(given.folder, scenario)
     elif given.part == "endure":

@@ -44,11 +44,13 @@ def run(
     from tonttu.home.config import read_home
     from tonttu.live.connecting import open_link
     from tonttu.live.link import Link
+    from tonttu.live.memory import freeze_imports
     from tonttu.live.service import Service
     from tonttu.live.simulated import SimulatedLink
     from tonttu.live.store import Store
     from tonttu.web import Access
 
+    freeze_imports()
     access = Access.choose(host=host, port=port, token_file=page_token_file, names=page_name)
     store_path = store_path or (SIMULATED_STORE if simulate else STORE)
     link: Link

@@ -18,6 +18,7 @@ from tonttu.live.editing import save_home
 from tonttu.live.explaining import explain_rooms
 from tonttu.live.handover import Handover
 from tonttu.live.link import PAUSE, Call, Change, Entity, Link, LinkError
+from tonttu.live.memory import give_back
 from tonttu.live.night import work_apart
 from tonttu.live.notices import log
 from tonttu.live.parts import Part, parts
@@ -193,6 +194,7 @@ class Runner:
 
         def prepare() -> Setup:
             setup = Setup(home, self._parts, self.store.get, core.interlocks)
+            give_back()
             setup.set_modes(modes)
             setup.catch_up(recent)
             setup.compile(core.now)
@@ -213,6 +215,7 @@ class Runner:
         self.act(lambda now: core.adopt(now, setup))
         if core.setup is setup:
             core.notices.clear("crash")
+        await asyncio.to_thread(give_back)
 
     async def confirmed(self) -> None:
         """Wait until all that has changed is on the disk."""
@@ -287,9 +290,9 @@ class Runner:
                 save_home(self.home_path, text)
                 log.info("Drafted %s from %s. Check its rooms.", self.home_path, self.link.name)
         while True:
-            setup = self.core.setup
-            ready = setup and self.core.online and self.study.due(self.link.now(), setup.home.zone)
-            if setup and ready and await self.study.run(list(setup.names), setup.home.zone):
+            home, names = self.home, [*self.core.setup.names] if self.core.setup else []
+            ready = home and names and self.core.online and self.study.due(self.link.now(), home.zone)
+            if home and ready and await self.study.run(names, home.zone):
                 await self.reload()
             await asyncio.sleep(_CHORES_S / 4)
 
