@@ -63,9 +63,14 @@ class Wired(Link):
 
     async def send(self, call):
         self.near.send(json.dumps(call[:2]).encode())
-        self.wired_at = self.wired_at or time.perf_counter()
+        self.wired_at = clocks() if self.wired_at is None else self.wired_at
         self.far.recv(1000)
         self.world.switch(call.entity, call.value)
+
+
+def clocks():
+    """Return the wall clock, and this thread's CPU time, which other programs do not disturb."""
+    return np.array([time.perf_counter(), time.thread_time()])
 
 
 def scenario_of(rooms):
@@ -105,16 +110,16 @@ async def live_until(service, end, times=None):
     link, core, chores_at = service.link, service.core, 0
     while link.now() < end:
         timed = link.world.next_event(min(core.wake_at, end, max(chores_at, link.now() + 0.001)))
-        link.wired_at, start = None, time.perf_counter()
+        link.wired_at, start = None, clocks()
         if timed:
             service.changed(Change(timed[1].name, timed[1].value))
         else:
             service.act(core.tick)
-        decided = time.perf_counter()
+        decided = clocks()
         await asyncio.sleep(0)
         if times is not None:
             times["event" if timed else "timer"].append(decided - start)
-            if timed and link.wired_at:
+            if timed and link.wired_at is not None:
                 times["wire"].append(link.wired_at - start)
         if core.unsynced or service.store.waiting[1]:
             chores_at = min(chores_at, link.now() // 1 + 1)
@@ -127,10 +132,12 @@ async def latency(folder, scenario):
     times = {"event": [], "wire": [], "timer": []}
     async with running(folder, scenario, "latency") as service:
         await live_until(service, scenario.clock(LEARNED_DAYS + 2), times)
-    print("| | Count | Median, ms | 99th percentile, ms | Most, ms |\n|---|--:|--:|--:|--:|")
+    print("| | Count | Median, ms | 99th percentile, ms | Most, ms | 99th percentile, CPU ms |")
+    print("|---|--:|--:|--:|--:|--:|")
     labels = "Event in to decision", "Event in to command on the wire", "Timer to decision"
     for label, each in zip(labels, times.values(), strict=True):
-        figures = " | ".join(f"{1000 * x:.2f}" for x in np.quantile(each, [0.5, 0.99, 1]))
+        wall, cpu = np.quantile(each, [0.5, 0.99, 1], axis=0).T
+        figures = " | ".join(f"{1000 * seconds:.2f}" for seconds in [*wall, cpu[1]])
         print(f"| {label} | {len(each):,} | {figures} |")
 
 

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 import tomli_w
 
-from tonttu.agent import Mode
 from tonttu.core import TonttuError
 from tonttu.home.config import read_home
 from tonttu.home.history import History
@@ -46,6 +45,7 @@ def test_it_imports_and_learns_by_itself_in_another_process_while_it_decides(liv
             assert kitchen.record.days == pytest.approx(14, abs=1)
             assert kitchen.awake is not None
             assert service.savings().currency == "EUR"
+            assert service.savings().saved_h == 0  # The hall was promoted a moment ago.
 
     asyncio.run(test())
 
@@ -147,22 +147,23 @@ def period(days, *, real_lit_h=5.0, dark_events=1.0):
 
 def test_a_room_is_ready_after_a_week_in_which_it_did_no_worse():
     record = Record()
-    record.add(period(6), Mode.SHADOW)
+    record.add(period(6))
     assert not record.readiness(0.25)[0]
     assert "6.0 of the 7 days" in record.readiness(0.25)[1]
-    record.add(period(1), Mode.SHADOW)
+    record.add(period(1))
     assert record.readiness(0.25)[0]
     for _ in range(14):
-        record.add(period(1, dark_events=12), Mode.SHADOW)
+        record.add(period(1, dark_events=12))
     assert record.view().dark_events == 12
     assert not record.readiness(0.25)[0]
 
 
 def test_savings_are_against_the_days_in_shadow_or_else_a_timer():
     watched, unwatched = Record(), Record()
-    watched.add(period(10), Mode.SHADOW)
+    watched.add(period(10))
     for record in watched, unwatched:
-        record.add(period(5, real_lit_h=4), Mode.FULL)
+        record.add(period(5, real_lit_h=4), promoted_days=5)
+        record.add(period(1, real_lit_h=0), promoted_days=0.5)
     found = savings([Record(watched.save()), unwatched], ["EUR"])
     hours = 5 * (5 - 4) + 5 * (9 - 4)
     assert found[:6] == pytest.approx((5, hours, hours * 0.04, hours * 0.02, 0.8, 0.4))

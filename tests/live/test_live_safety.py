@@ -132,6 +132,20 @@ def test_another_integrations_dimming_holds_nothing_but_a_persons_does(bench):
     assert "A person" in home.why()
 
 
+class Watcher(Part):
+    def readings(self, home):
+        return [attribute("light.hall", "brightness")]
+
+
+def test_a_brightness_that_is_read_is_a_persons_only_from_an_app_and_still_holds(bench):
+    home = bench(extra=[Watcher()]).promote()
+    home.move()
+    home.report(*ON, Origin.AUTOMATION, brightness=10)
+    home.report(*ON, Origin.USER, brightness=20)
+    assert causes(home, "light.hall:brightness")[-1:] == [("20", Cause.PERSON)]
+    assert len(home.timeline("override")) == 1
+
+
 def test_an_automation_that_keeps_undoing_us_is_named_and_yielded_to(bench):
     home = bench(entities=[Entity("automation.dark", "Keep it dark")]).promote()
     for _ in range(60):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -65,7 +65,9 @@ class Fallback(Decider):
         self.on_timer(context, None)
 
     def save(self) -> Any:
-        watches = {sensor: astuple(watch) for sensor, watch in self._watches.items()}
+        watches = {
+            name: (x.on_since, x.lost_since, x.last_day) for name, x in self._watches.items()
+        }
         return {"watches": watches, "timed": self.timed, "days": [self._day, self._days]}
 
     def restore(self, context: Context, saved: Any) -> None:

@@ -45,6 +45,7 @@ class Core:
         self.unsynced = False  # Something confirmed may not be on the disk yet.
         self.fresh_from = 0.0  # What was recorded before this is by another clock.
         self.modes = {name: Mode(mode) for name, mode in store.get("modes", {}).items()}
+        self.promoted_at: dict[str, float] = store.get("promoted at", {})
         self.holds = Holds(store.get("holds", {}))
         self.interlocks = Interlocks(self.holds)
         self.sender = Sender(store, self.interlocks, self.values)
@@ -137,19 +138,21 @@ class Core:
         (unheard.add if change.state == "unknown" else unheard.discard)(change.entity)
         if (setup := self.setup) is None:
             return
-        names, heard = setup.names.get(change.entity, ()), self.heard
-        for name in names:
+        state = self.values.get(change.entity)
+        for name in setup.names.get(change.entity, ()):
             output, before = setup.outputs.get(name), self.values[name]
             if (value := _read(name, change, output)) != before:
                 now = self._stamp(now, name)
                 self.values[name], event = value, Event(name, value)
                 if output:
                     event = self._output_changed(setup.agent, output, before, change)
+                elif name != change.entity and change.origin is Origin.USER:
+                    event = Event(name, value, Cause.PERSON)
                 self.heard += 1
                 self.store.add_event(now, event._replace(value=value))
                 self._run(setup.agent, now, event)
         matters = change.entity in setup.outputs or self.interlocks.groups.holding(change.entity)
-        if matters and earlier and heard == self.heard:
+        if matters and earlier and state == self.values.get(change.entity):
             self.tick(now)
             self.now = max(self.now, now)
             self._overrides.other_change(self.now, earlier, change)
@@ -177,8 +180,9 @@ class Core:
     def set_mode(self, source: str, mode: Mode) -> None:
         """Change a source's mode. It takes effect at the next `step`."""
         self.modes.pop(source, None)
+        since = self.promoted_at.pop(source, self.now)
         if mode is not Mode.SHADOW:
-            self.modes[source] = mode
+            self.modes[source], self.promoted_at[source] = mode, since
         if self.setup:
             self.setup.set_modes(self.modes)
 
@@ -233,6 +237,7 @@ class Core:
         put = self.store.put
         put("alive", self.now)
         put("modes", self.modes)
+        put("promoted at", self.promoted_at)
         put("paused", self.paused)
         put("holds", self.holds.held)
         put("ledger", self.ledger.awaited)

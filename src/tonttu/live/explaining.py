@@ -4,6 +4,7 @@ from datetime import datetime
 
 from tonttu.agent import Mode
 from tonttu.home.history import UNAVAILABLE
+from tonttu.home.rules.facts import spoken
 from tonttu.live.core import Core
 from tonttu.live.views import OutputView
 
@@ -21,7 +22,7 @@ def explain(core: Core, name: str) -> OutputView:
     if setup is None or name not in setup.outputs:
         return view._replace(why="Tonttu is not deciding anything just now; see its health.")
     agent, output = setup.agent, setup.outputs[name]
-    reason, wanted, said = agent.why(name), agent.wish(name), [f"It is {state}."]
+    reason, wanted, said = agent.why(name), agent.wish(name), [f"It is {spoken(name, state)}."]
     if hold:
         until = datetime.fromtimestamp(hold.until, setup.home.zone)
         longer = ", and while the room is in use" if hold.holder == "person" and output.room else ""
@@ -32,7 +33,7 @@ def explain(core: Core, name: str) -> OutputView:
         return view._replace(why=" ".join(said))
     mode, agreed = agent.mode(name, reason.source), output.agrees(wanted, state)
     verb = "would have it" if hold or not mode.lets(wanted) else "wants it"
-    said.append(f"Tonttu {verb} {wanted}{' too' if agreed else ''}: {reason}")
+    said.append(f"Tonttu {verb} {spoken(name, str(wanted))}{' too' if agreed else ''}: {reason}")
     if not mode.lets(wanted):
         source = reason.source or output.source or "it"
         said.append(_MODES[mode].format(source=source[0].upper() + source[1:]))

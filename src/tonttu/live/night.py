@@ -89,6 +89,7 @@ async def work_apart(store: Path, home: Path, now: float) -> Results:
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
         env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        start_new_session=True,  # Ctrl-C is for the service, which then ends this.
     )
     try:
         printed, errors = await process.communicate()

@@ -35,7 +35,9 @@ class Overrides:
         A change that is marked as ours, but that we did not ask for, is a person undoing our own.
         """
         passing = value in _PASSING and self._ledger.latest(output.name)
-        expected = self._ledger.match(output, value) or passing or self._sender.acting(output, now)
+        expected = (
+            self._ledger.match(output, value) or passing or self._sender.acting(output, value, now)
+        )
         if origin is Origin.SNAPSHOT or UNAVAILABLE in (before, value):
             return Cause.UNKNOWN
         if origin is Origin.AUTOMATION:

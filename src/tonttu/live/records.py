@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tonttu.agent import Mode
 from tonttu.home.config import Home
 from tonttu.home.hindsight import Hindsight
 from tonttu.home.history import History
@@ -18,6 +17,7 @@ READY_DAYS = 7
 RECENT_DAYS = 14
 _WARM_UP_S = 12 * 3600
 _LEAST_S = 18 * 3600  # Part of a day is no fair sample of it.
+_SLIGHT = 0.1  # Of a period.
 _TIMER_MIN = 15
 _DARK_MARGIN = 0.5  # Dark events a day beyond the real lights' that still count as no worse.
 
@@ -81,13 +81,16 @@ class Record:
         """Return it as JSON data."""
         return vars(self)
 
-    def add(self, period: Period, mode: Mode) -> None:
-        """Count a period that the room ended in this mode."""
+    def add(self, period: Period, *, promoted_days: float = 0) -> None:
+        """Count a period, at whose end the room had been promoted for `promoted_days`.
+
+        A period that was partly in shadow shows neither how the room was lit before nor a saving.
+        """
         self.recent = _latest([*self.recent, period])
-        if mode is Mode.SHADOW:
+        if promoted_days < _SLIGHT * period.days:
             self.before = _latest([*self.before, period])
             self.possible = _plus(self.possible, period, period.real_lit_h - period.lit_h)
-        else:
+        elif promoted_days > (1 - _SLIGHT) * period.days:
             known = sum(one.days for one in self.before) >= 1
             usual_h = _mean(self.before).real_lit_h if known else period.timer_lit_h
             self.promoted_days += period.days

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tonttu.agent import Event
+from tonttu.agent import Event, Mode
 from tonttu.core import TonttuError
 from tonttu.home.config import Home, read_home
 from tonttu.home.history import UNAVAILABLE
@@ -210,7 +210,7 @@ class Runner:
         self.home = home
         self._home_stamp = self._stamp_home() | self._home_stamp
         for source in [source for source in core.modes if source not in setup.sources]:
-            del core.modes[source]
+            core.set_mode(source, Mode.SHADOW)
             self.handover.assign(source, ())
         self.act(lambda now: core.adopt(now, setup))
         if core.setup is setup:
@@ -291,7 +291,9 @@ class Runner:
                 log.info("Drafted %s from %s. Check its rooms.", self.home_path, self.link.name)
         while True:
             home, names = self.home, [*self.core.setup.names] if self.core.setup else []
-            ready = home and names and self.core.online and self.study.due(self.link.now(), home.zone)
+            ready = (
+                home and names and self.core.online and self.study.due(self.link.now(), home.zone)
+            )
             if home and ready and await self.study.run(names, home.zone):
                 await self.reload()
             await asyncio.sleep(_CHORES_S / 4)

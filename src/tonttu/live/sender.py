@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from tonttu.agent import Action, Agent, Command, Mode, Reason
+from tonttu.home.history import OFF, ON
 from tonttu.live.interlocks import Interlocks
 from tonttu.live.ledger import Expected, Ledger
 from tonttu.live.outputs import Output
@@ -32,10 +33,12 @@ class Sender:
         awaited = self.ledger.latest(output.name)
         return awaited.value if awaited and awaited.owed else self.told(output)
 
-    def acting(self, output: Output, now: float) -> bool:
-        """Tell whether we have just asked for an `Action`, whose effects we cannot foresee."""
+    def acting(self, output: Output, value: str, now: float) -> bool:
+        """Tell whether `value` could come of an `Action` that we have just asked for."""
         sent = self.last.get(output.name)
-        return bool(sent and isinstance(sent.value, Action) and now < sent.time + output.deadline_s)
+        if not (sent and isinstance(sent.value, Action) and now < sent.time + output.deadline_s):
+            return False
+        return (sent.value.name, value) not in (("turn_on", OFF), ("turn_off", ON))
 
     def enter(self, commands: list[Command]) -> list[Command]:
         """Enter commands in the ledger, and return those that need a call of their own."""

@@ -137,6 +137,7 @@ class Service(Runner):
         if new := {*disable} - {*before[1]}:
             for unknown in sorted(new - {rival.id for rival in await self.automations(source)}):
                 raise InputError(f"{unknown!r} is no enabled automation of the devices of {source}")
+        self.act(core.step)
         self.handover.assign(source, disable)
         core.set_mode(source, mode)
         core.note("note", "", mode, f"The mode of {source} was set to {mode}.", source)

@@ -37,6 +37,7 @@ MIGRATIONS = [
         value TEXT NOT NULL, reason TEXT NOT NULL, source TEXT NOT NULL, obstacle TEXT NOT NULL,
         numbers TEXT NOT NULL
     );
+    CREATE INDEX timeline_by_output ON timeline (output);
     CREATE TABLE kept (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """
 ]
@@ -192,16 +193,16 @@ class Store:
         limit: int = 100,
     ) -> list[Entry]:
         """Return the latest committed entries with an `id` below `before`, newest first."""
-        query = """
-            SELECT time, kind, output, value, reason, source, obstacle, numbers, id FROM timeline
-            WHERE id < ?1
-                AND (?2 IS NULL OR output IN (SELECT value FROM json_each(?2)))
-                AND (?3 IS NULL OR kind IN (SELECT value FROM json_each(?3)))
-            ORDER BY id DESC LIMIT ?4
-        """
-        lists = (None if given is None else json.dumps([*given]) for given in (outputs, kinds))
+        query = "SELECT time, kind, output, value, reason, source, obstacle, numbers, id"
+        query, arguments = f"{query} FROM timeline WHERE id < ?", list[object]([before])
+        for column, given in ("output", outputs), ("kind", kinds):
+            if given is not None:
+                query += f" AND {column} IN ({', '.join('?' * len(given))})"
+                arguments += given
         with self._failing("read"):
-            rows = self._db.execute(query, (before, *lists, limit)).fetchall()
+            rows = self._db.execute(
+                f"{query} ORDER BY id DESC LIMIT ?", [*arguments, limit]
+            ).fetchall()
         return [Entry._make([*row[:7], json.loads(row[7]), row[8]]) for row in rows]
 
     def import_events(self, events: Iterable[tuple[float, Event]]) -> None:

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta, tzinfo
 from itertools import islice
 from pathlib import Path
 
-from tonttu.agent import Mode
 from tonttu.core import TonttuError
 from tonttu.live.core import Core
 from tonttu.live.link import Link
@@ -143,7 +142,8 @@ class Study:
             core.note("note", "", "", f"A new model of the {part} is in use.")
         for room, period in results.periods.items():
             record = self.record(room)
-            record.add(Period(*period), core.modes.get(room_source(room), Mode.SHADOW))
+            since = core.promoted_at.get(room_source(room), now)
+            record.add(Period(*period), promoted_days=(now - since) / 86_400)
             store.put(f"record {room}", record.save())
             store.put("measured until", now)
             store.put("tariff", results.tariff)
