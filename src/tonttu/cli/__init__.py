@@ -22,7 +22,7 @@ from tonttu.cli.why import why
 from tonttu.core import TonttuError
 
 app = typer.Typer(
-    help="Learn a home's lighting from its history, and see what that would save.",
+    help="A decision engine for smart homes, and the engines under it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -41,7 +41,7 @@ def demo(
         settings = tomli_w.dumps(scenario.home.model_dump(exclude_defaults=True))
         lived = simulate(scenario, days=2 * _DAYS, seed=seed)
         write_files({history: lived.history.to_csv_text(), home_path: _MARK + settings})
-        done = run_replay(bars, [history], home_path, None, None, decisions, report, _NOTE)
+        done, written = run_replay(bars, [history], home_path, None, None, decisions, report, _NOTE)
 
         bars.start("Living with it")
         from tonttu.home.controller import build_agent, build_timer_agent
@@ -59,10 +59,10 @@ def demo(
         for label, outcome in truths.items()
     }
     if as_json:
-        show_json({"simulated": True, **as_data(done), "closed_loop": true})
+        show_json({"simulated": True, **as_data(done, written), "closed_loop": true})
         return
     typer.echo(_NOTE)
-    show(done)
+    show(done, written)
     typer.echo(
         "\nA simulation knows the truth. With its resident reacting to the lights, each day:"
     )

@@ -24,32 +24,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 
 def read_inputs(paths: list[Path], home_path: Path, bars: Bars) -> "tuple[Home, History]":
     """Read the home and its history, and warn of the home's entities that the history lacks."""
-    from tonttu.home.config import missing_entities, read_home
-    from tonttu.home.history import read_history
+    from tonttu.home.inputs import read_together
 
-    if not home_path.exists():
-        raise InputError("is not there; 'tonttu init HISTORY' drafts one", Place(home_path))
-    home = read_home(home_path)
-    rooms = home.rooms.values()
-    sensors = {sensor for room in rooms for sensor in room.motion + room.presence}
-    if not sensors:
-        raise InputError("no room has a 'motion' or 'presence' sensor", Place(home_path))
-    history = read_history(
-        paths, timezone=home.zone, entities=home.entity_ids, progress=bars.start("Reading")
-    )
-    known = {*history.entity_ids, *history.other_ids}
-    missing = missing_entities(home_path, home, known)
-    # Lights need no history, so only a near miss among them is worth a word.
-    lights = {light for room in rooms for light in room.lights}
-    faults = [
-        error
-        for error in missing
-        if "Did you mean" in error.fault or not any(repr(x) in error.fault for x in lights)
-    ]
-    if not sensors & known:
-        raise InputError(f"no motion sensor was found: {faults[0].fault}", faults[0].place)
-    for error in faults:
-        warn(str(error))
+    home, history, warnings = read_together(paths, home_path, bars.start("Reading"))
+    for warning in warnings:
+        warn(warning)
     return home, history
 
 

@@ -1,30 +1,19 @@
 """`tonttu replay`: what the lights would have done, and what that would have saved."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tonttu.cli.many import replay_all
 from tonttu.cli.options import AsJson, Histories, HomeFile, blamed_on, check_outputs, read_inputs
 from tonttu.cli.showing import Bars, show_json, show_table
-from tonttu.core import InputError, Place, write_files
+from tonttu.core import InputError, write_files
 
 if TYPE_CHECKING:
-    from tonttu.home.config import Home
-    from tonttu.home.history import History
-    from tonttu.home.model import Model
-    from tonttu.home.savings import Savings
+    from tonttu.home.trial import Replayed
 
-
-class Replayed(NamedTuple):
-    """A finished replay."""
-
-    home: "Home"
-    model: "Model"
-    history: "History"  # The part that was replayed.
-    commands: int
-    savings: "Savings"
-    files: dict[str, Path]
+Written = dict[str, Path]
 
 
 def replay(
@@ -35,23 +24,45 @@ def replay(
         typer.Option(help="From 'tonttu learn'. Without it, the history's first part is learned."),
     ] = None,
     dark_cost: Annotated[
-        float | None,
+        list[float] | None,
         typer.Option(
             help="Hours of wasted light that being left in the dark once is worth: 0.02 is "
-            "frugal, and 10 is hardly ever dark. By default home.toml's, or 0.25."
+            "frugal, and 10 is hardly ever dark. By default home.toml's, or 0.25. "
+            "Repeat it to compare."
         ),
     ] = None,
     decisions: Annotated[Path | None, typer.Option(help="Write each command to this CSV.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write a page with charts.")] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many replays run at once; by default, one a core."),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(help="Run them on the Dask scheduler at this address.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what the lights would have done, and what that would have saved."""
+    """Show what the lights would have done, and what that would have saved.
+
+    For many homes, give their folders, each with a home.toml and files named history*.
+    """
+    from tonttu.home.config import MOST_DARK_COST
+
+    for cost in dark_cost or ():
+        if not 0 <= cost <= MOST_DARK_COST:
+            raise InputError(f"--dark-cost must be from 0 to {MOST_DARK_COST:,}, not {cost}")
+    costs: list[float | None] = [*dark_cost] if dark_cost else [None]
+    if len(costs) > 1 or cluster or any(path.is_dir() for path in history):
+        if decisions or report:
+            raise InputError("--decisions and --report take one home's history at one dark cost")
+        replay_all(history, home_path, model, costs, jobs, cluster, as_json)
+        return
     with Bars() as bars:
-        done = run_replay(bars, history, home_path, model, dark_cost, decisions, report)
+        done = run_replay(bars, history, home_path, model, costs[0], decisions, report)
     if as_json:
-        show_json(as_data(done))
+        show_json(as_data(*done))
     else:
-        show(done)
+        show(*done)
 
 
 def run_replay(
@@ -63,89 +74,45 @@ def run_replay(
     decisions: Path | None,
     report: Path | None,
     note: str = "",
-) -> Replayed:
+) -> "tuple[Replayed, Written]":
     """Replay, and write the files that are asked for: all of them, or none."""
-    from tonttu.home.config import MOST_DARK_COST
+    from tonttu.home.inputs import check_lit
 
-    if dark_cost is not None and not 0 <= dark_cost <= MOST_DARK_COST:
-        raise InputError(f"--dark-cost must be from 0 to {MOST_DARK_COST:,}, not {dark_cost}")
     check_outputs([decisions, report], [*paths, home_path, model_path])
     home, history = read_inputs(paths, home_path, bars)
-    if not any(room.lights and room.motion + room.presence for room in home.rooms.values()):
-        raise InputError("no room has both a light and a motion sensor", Place(home_path))
-    if dark_cost is not None:
-        home = home.model_copy(update={"dark_cost": dark_cost})
-
+    check_lit(home, home_path)
     progress = bars.start("Loading" if model_path else "Learning")
     bars.announce_compiling()
-    from tonttu.home import replay as replaying
-    from tonttu.home.hindsight import Hindsight
-    from tonttu.home.model import learn
-    from tonttu.home.model_file import read_model
-    from tonttu.home.savings import estimate_savings
+    from tonttu.home.replay import decisions_text
+    from tonttu.home.trial import Trial
 
     with blamed_on(model_path or paths[0]):
-        if model_path:
-            model = read_model(model_path)
-            model.check_fits(home)
-        else:
-            first_part, history = replaying.split(history, home)
-            model = learn(first_part, home, progress=progress)
-    commands = replaying.replay(history, home, model, progress=bars.start("Replaying"))
-    bars.start("Estimating")
-    hindsight = Hindsight(history, home, model)
-    savings = estimate_savings(hindsight, home, commands)
+        trial = Trial(history, home, model_path, progress)
+    done = trial.run(dark_cost, bars.start("Replaying"))
 
     texts = {}
     if decisions:
-        texts[decisions] = replaying.decisions_text(commands, home.zone)
+        texts[decisions] = decisions_text(done.commands, home.zone)
     if report:
         progress = bars.start("Drawing the report")
         from tonttu.home.report import render_report
 
         texts[report] = render_report(
-            hindsight, savings, home, model, commands, note=note, progress=progress
-        )
+            trial.hindsight, done.savings, done.home, done.model, done.commands,
+            note=note, progress=progress,
+        )  # fmt: skip
     write_files(texts)
-    files = {kind: path for kind, path in (("decisions", decisions), ("report", report)) if path}
-    return Replayed(home, model, history, len(commands), savings, files)
-
-
-def as_data(done: Replayed) -> dict[str, Any]:
-    """Return a replay's result for JSON."""
-    from tonttu.home.hindsight import Usage
-    from tonttu.home.savings import PERIOD_DAYS
-
-    savings = done.savings
-
-    def figures(usage: dict[str, Usage]) -> dict[str, float]:
-        both = Usage.total(usage.values())._asdict() | savings.energy(usage)._asdict()
-        return {name: round(value, 3) for name, value in both.items()}
-
-    ways = {"tonttu": savings.tonttu, "timer": savings.timer, "recorded": savings.recorded}
-    return {
-        "learned_days": done.model.occupancy.summary.days,
-        "replayed_days": round(savings.days, 2),
-        "events": len(done.history),
-        "commands": done.commands,
-        "dark_cost": done.home.dark_cost,
-        "residents": done.model.occupancy.household.residents,
-        "timers_s": done.model.timers_s(done.home.dark_cost),
-        "estimated": ["waste_h", "dark_events"],
-        "energy_days": PERIOD_DAYS,
-        "currency": savings.currency,
-        "assumptions": savings.assumptions,
-        "timer_min": round(savings.timer_min, 2),
-        **{
-            way: {**figures(rooms), "rooms": {name: figures({name: rooms[name]}) for name in rooms}}
-            for way, rooms in ways.items()
-            if rooms
-        },
-        "files": {kind: str(path) for kind, path in done.files.items()},
+    return done, {
+        kind: path for kind, path in (("decisions", decisions), ("report", report)) if path
     }
 
 
-def show(done: Replayed) -> None:
+def as_data(done: "Replayed", files: Written) -> dict[str, Any]:
+    """Return a replay's result for JSON."""
+    return {**done.as_data(), "files": {kind: str(path) for kind, path in files.items()}}
+
+
+def show(done: "Replayed", files: Written) -> None:
     """Print a replay's result."""
     from tonttu.home.hindsight import Usage
     from tonttu.home.savings import PERIOD_DAYS
@@ -153,7 +120,7 @@ def show(done: Replayed) -> None:
     savings, learned = done.savings, done.model.occupancy.summary.days
     typer.echo(
         f"Replayed {savings.days:.1f} days, having learned from {learned:.1f}: "
-        f"{len(done.history):,} events, {done.commands:,} commands.\n"
+        f"{done.events:,} events, {len(done.commands):,} commands.\n"
         f"The dark cost is {done.home.dark_cost:g}."
     )
     ways = {
@@ -174,5 +141,5 @@ def show(done: Replayed) -> None:
     if savings.assumptions:
         typer.echo(f"Assumed, until set in home.toml: {'; '.join(savings.assumptions)}.")
     typer.echo(done.model.describe(done.home.dark_cost))
-    for path in done.files.values():
+    for path in files.values():
         typer.echo(f"Wrote {path}.")
