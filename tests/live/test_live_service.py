@@ -184,6 +184,24 @@ async def test_a_decider_that_raises_is_reported_and_the_agent_comes_back(live):
 
 
 @run
+async def test_automations_are_not_kept_disabled_when_no_agent_can_be_made(live):
+    live.link.rivals = rivals = {RIVAL.id: RIVAL}
+    (rules := live.home.with_name("rules.clp")).write_text("")
+    live.home.write_text(f'rules = ["rules.clp"]\n{live.home.read_text()}')
+    async with live.running() as service:
+        await service.set_mode("room hall", "full", disable=[RIVAL.id])
+        rules.write_text("(defrule broken")
+        live.link.set_by_s = 3600
+        await live.until(lambda: rivals[RIVAL.id].enabled)
+        rules.write_text("")
+        await live.until(lambda: service.health().ok and not rivals[RIVAL.id].enabled)
+    live.home.unlink()
+    async with live.running() as service:
+        await service.handover.settle()
+        assert rivals[RIVAL.id].enabled
+
+
+@run
 async def test_a_refused_token_ends_the_run_with_the_links_message(live):
     live.link.refusal = "the token was refused"
     with pytest.raises(LinkError, match="token was refused"):

@@ -71,8 +71,8 @@ class Handover:
 
     def _standing(self) -> tuple[bool, bool, Fallback, list[bool]]:
         """Return whether we decide, whether we can also act, and what the home is to be told."""
-        alive = "crash" not in self._core.notices
-        able = alive and not {"store", "stop"} & self._core.interlocks.stops.keys()
+        alive, interlocks = "crash" not in self._core.notices, self._core.interlocks
+        able = alive and bool(interlocks.outputs) and not {"store", "stop"} & {*interlocks.stops}
         return alive, able, self.fallback(), [*map(bool, self.needs.values())]
 
     async def settle(self) -> None:

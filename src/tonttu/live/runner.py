@@ -1,7 +1,6 @@
 """The asyncio shell around the core: the clock, the link, and the chores between events."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -63,7 +62,8 @@ class Runner:
         self._building, self._rebuild_at = asyncio.Lock(), math.inf
         self._home_stamp: dict[Path, tuple[int, int]] = {}
         self._flushed_at = -math.inf
-        self._over, self._wake_at = False, math.nan
+        self._wake_at = math.nan  # What `_timer` is set for.
+        self._over = False  # The explanations that are stored are then the last ones.
 
     async def run(self) -> None:
         """Run until cancelled, and then hand the home back. Raises `LinkError` if refused."""
@@ -105,7 +105,6 @@ class Runner:
             self.study.note_gap(self.link.now())
             self.handover.distrust()
             self._publisher.shown = None
-
         self.act(lambda now: self.core.connected(now, entities, states))
 
     def disconnected(self, why: str) -> None:
@@ -178,13 +177,12 @@ class Runner:
             except Exception as error:
                 if not self.started.is_set():
                     raise
-                if not isinstance(error, TonttuError):
-                    self._crashed(error)
-                    return
                 self.core.notices.post("home", "error", f"{error} (not applied)", self.link.now())
-                if self.core.setup is None:
-                    with suppress(TonttuError):
-                        await self._build(self.home)
+            if self.core.setup is None and "home" in self.core.notices:
+                try:
+                    await self._build(self.home)
+                except Exception as error:
+                    self._crashed(error)
 
     async def _build(self, home: Home | None) -> None:
         if home is None:
@@ -233,9 +231,8 @@ class Runner:
 
     def _crashed(self, error: Exception) -> None:
         """An agent that has raised is in no known state, so it is replaced."""
-        log.log(
-            logging.DEBUG if isinstance(error, TonttuError) else logging.ERROR, "", exc_info=error
-        )
+        if not (isinstance(error, TonttuError) or "crash" in self.core.notices):
+            log.error("This is a fault in Tonttu:", exc_info=error)
         text = f"The agent failed, and will be started again: {type(error).__name__}: {error}"
         self.core.notices.post("crash", "error", text, self.link.now())
         self.core.drop_agent()

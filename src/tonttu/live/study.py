@@ -10,6 +10,7 @@ from tonttu.core import TonttuError
 from tonttu.live.core import Core
 from tonttu.live.link import Link
 from tonttu.live.night import LEARNED_DAYS, Results, work_apart
+from tonttu.live.notices import log
 from tonttu.live.outputs import room_source
 from tonttu.live.records import Period, Record
 from tonttu.live.setup import model_key
@@ -127,6 +128,8 @@ class Study:
     async def _learn(self) -> bool:
         self._core.commit()
         asked, now = self._asked, self._link.now()
+        if self._store.get("learned at") is None:
+            log.info("Learning what history there is. The first time, that includes compiling.")
         results = await self._worker(self._store.path, self._home_path, now)
         if asked != self._asked:  # The home has changed meanwhile, or a period was forgotten.
             return False
@@ -139,7 +142,8 @@ class Study:
         for part, text in results.learned.items():
             store.put(model_key(part), text)
             store.put("learned at", now)
-            core.note("note", "", "", f"A new model of the {part} is in use.")
+            core.note("note", "", "", said := f"A new model of the {part} is in use.")
+            log.info(said)
         for room, period in results.periods.items():
             record = self.record(room)
             since = core.promoted_at.get(room_source(room), now)
