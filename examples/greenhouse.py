@@ -43,6 +43,7 @@ day = [
     Event("window", "open"),
     Event("air", "cold"),
     Event(goal_request("water"), "start"),
+    Event("pump", "on"),
     Event("tank", "full"),
     Event("humidity", 60),
     Event("window", "shut"),

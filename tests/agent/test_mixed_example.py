@@ -11,6 +11,6 @@ def test_each_technique_acts_and_the_guard_holds_the_policy_back(capsys):
         "1: window open",
         "3: heater vetoed",
         "4: pump on",
-        "5: sprinkler on",
-        "7: heater on",
+        "6: sprinkler on",
+        "8: heater on",
     ]

@@ -180,7 +180,8 @@ def parse_model(text: str, path: str | PathLike[str]) -> Model:
         fault = f"has format version {data.get('version')!r}, and this release reads {VERSION}"
         raise InputError(f"{fault}; upgrade Tonttu, or {again}", Place(path))
     try:
-        return _File.model_validate(data).build()
+        data = _File.model_validate(data)  # This frees the raw JSON, which is large.
+        return data.build()
     except ValidationError as error:
         first = error.errors()[0]
         fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

@@ -83,7 +83,9 @@ class Household:
     def usual(self, crowd: Crowd) -> Floats:
         """Return (24, members, states): the belief as each hour begins, knowing only the time."""
         actions = self.actions(np.arange(24, dtype=np.int8), np.zeros(24, np.int8))
-        hourly = np.linalg.matrix_power(crowd.tables.transitions, TICKS_AN_HOUR)
+        hourly = np.empty_like(crowd.tables.transitions)
+        for action, table in enumerate(crowd.tables.transitions):  # All at once takes more memory.
+            hourly[action] = np.linalg.matrix_power(table, TICKS_AN_HOUR)
         beliefs = np.empty((24, *crowd.belief.shape))
         belief = np.eye(beliefs.shape[-1])[[OUT_LONG] * len(crowd.belief)]
         for hour in [*range(24)] * 2:
