@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-live lint
+.PHONY: demo test test-live test-install lint
 
 demo: .venv/installed
 	$(BIN)/tonttu demo
@@ -13,6 +13,10 @@ test: .venv/installed
 test-live: .venv/installed
 	tests_live/prepare $(BIN)/python
 	$(BIN)/python -m pytest -q tests_live
+
+# The wheel, in a fresh environment outside the checkout, with its folder read-only.
+test-install:
+	tests_install/check $(PYTHON)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -45,6 +45,7 @@ day = [
     Event(goal_request("water"), "start"),
     Event("pump", "on"),
     Event("tank", "full"),
+    Event("sprinkler", "on"),
     Event("humidity", 60),
     Event("window", "shut"),
 ]

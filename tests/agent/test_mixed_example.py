@@ -12,5 +12,5 @@ def test_each_technique_acts_and_the_guard_holds_the_policy_back(capsys):
         "3: heater vetoed",
         "4: pump on",
         "6: sprinkler on",
-        "8: heater on",
+        "9: heater on",
     ]
