@@ -4,6 +4,7 @@ from tonttu.regret import samples
 from tonttu.regret._outlook import Advice
 from tonttu.regret.files import read
 from tonttu.regret.interview import Interview
+from tonttu.regret.nondominated import SEARCHES, Nondominated
 from tonttu.regret.problem import Problem
 from tonttu.regret.proposals import KINDS
 from tonttu.regret.questions import Answer, Question, Reply
@@ -15,6 +16,7 @@ from tonttu.regret.weights import Conflict, Constraint
 __all__ = [
     "KINDS",
     "METHODS",
+    "SEARCHES",
     "STRATEGIES",
     "Advice",
     "Answer",
@@ -22,6 +24,7 @@ __all__ = [
     "Conflict",
     "Constraint",
     "Interview",
+    "Nondominated",
     "Problem",
     "Question",
     "Reply",

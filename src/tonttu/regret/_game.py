@@ -80,6 +80,14 @@ class Game:
         points = master.points[pressure > 0]
         return Standoff(occupancy, max(upper, lower), lower, points, pressure[pressure > 0], rounds)
 
+    def finish(self, standoff: Standoff, tolerance: float, deadline: float) -> Standoff:
+        """Go on from where another master program was stopped, by the clock or by rounding."""
+        for point in standoff.witnesses:
+            self.planner.plan(point)
+        self._witnesses = standoff.witnesses
+        found = self.play(tolerance, deadline)
+        return found._replace(lower=min(max(found.lower, standoff.lower), found.upper))
+
     def worst_case(self, totals: Floats, tolerance: float, deadline: float) -> tuple[Floats, float]:
         """Return the worst point found for a policy, and a bound above on its regret."""
         self.planner.plan(self.weights.centre)

@@ -67,6 +67,10 @@ class Outlook:
             self.cloud.mean(axis=0)[:-1],
         )
 
+    def bound(self, member: int) -> float:
+        """Return the most that a known policy could be losing."""
+        return self.solution.assess(member).max_regret
+
     @property
     def is_settled(self) -> bool:
         """Whether no regret is left."""
@@ -103,6 +107,9 @@ class DoubtfulOutlook(Outlook):
         mean = self.cloud.mean(axis=0)[:-1]
         return Advice(self.planner.policy(member), bound, self.confidence, mean)
 
+    def bound(self, member: int) -> float:
+        return self._judge(member)[1]
+
     @property
     def is_settled(self) -> bool:
         return self.advice.bound <= 4 * self.planner.noise(self.weights)
@@ -118,7 +125,10 @@ class DoubtfulOutlook(Outlook):
 
     @cached_property
     def _judgement(self) -> tuple[int, float, Floats]:
-        """Return the policy with the least quantile, its bound, and points where it does badly.
+        return self._judge(None)
+
+    def _judge(self, member: int | None) -> tuple[int, float, Floats]:
+        """Return `member` or the policy with the least quantile, its bound, and bad points for it.
 
         Regret against the known policies is too low by what a better one would gain. So fresh
         points near the quantile are solved, and the most gained at any of them is added.
@@ -128,7 +138,11 @@ class DoubtfulOutlook(Outlook):
         error = np.sqrt(self.confidence * (1 - self.confidence) / len(cloud))
         level, fresh = min(self.confidence + 2 * error, 1), np.arange(len(cloud)) >= _PROBES
         for _ in range(_ROUNDS):
-            members, regrets = self.regrets(cloud)
+            if member is None:
+                members, regrets = self.regrets(cloud)
+            else:
+                members = np.array([member])
+                regrets = (planner.known_values(cloud) - cloud @ planner.totals[member])[:, None]
             quantiles = np.quantile(regrets, level, axis=0, method="higher")
             best = int(np.lexsort([regrets.mean(axis=0), quantiles])[0])
             ranked = np.argsort(-regrets[:, best], kind="stable")

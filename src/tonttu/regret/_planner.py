@@ -56,10 +56,14 @@ class Planner:
         """Return the value at each point of the best policy met, which is a bound below."""
         return np.asarray((points @ self.totals.T).max(axis=1))
 
+    def largest_value(self, weights: Weights) -> float:
+        """Return a positive bound on the size of any policy's value."""
+        largest = self.problem.largest(np.append(np.maximum(-weights.low, weights.high), 1))
+        return (largest or 1) / (1 - self.model.discount)
+
     def noise(self, weights: Weights) -> float:
         """Return the regret that rounding can hide."""
-        largest = self.problem.largest @ np.append(np.maximum(-weights.low, weights.high), 1)
-        return _NOISE * float(largest or 1) / (1 - self.model.discount)
+        return _NOISE * self.largest_value(weights)
 
     def solve(self, rewards: Floats) -> tuple[Integers, float]:
         """Return the best policy for (states, actions) rewards, and a bound above on its value."""

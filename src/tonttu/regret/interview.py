@@ -15,12 +15,14 @@ from tonttu.mdp._kernel import Flags, Floats
 from tonttu.regret import transcripts
 from tonttu.regret._belief import Belief, Evidence, Prior
 from tonttu.regret._knowledge import Knowledge
+from tonttu.regret._options import check_name
 from tonttu.regret._outlook import Advice, DoubtfulOutlook, Outlook
+from tonttu.regret.nondominated import Nondominated
 from tonttu.regret.problem import Problem
 from tonttu.regret.proposals import KINDS, PROPOSERS
 from tonttu.regret.questions import Answer, Question, Reply
 from tonttu.regret.selection import SCORERS, STRATEGIES, Candidates
-from tonttu.regret.solving import METHODS, Solution, check_name
+from tonttu.regret.solving import Method, Solution, choose_method
 from tonttu.regret.weights import Weights
 
 CANDIDATES = Limit("candidate questions", 10_000)
@@ -54,7 +56,7 @@ class Interview:
         kinds: Iterable[str] = ("bound", "policies"),
         priced: bool = True,
         lookahead: int = 1,
-        method: str = "auto",
+        method: Method = "auto",
         prior: Prior | None = None,
         seed: int = 0,
     ) -> None:
@@ -75,7 +77,7 @@ class Interview:
         self.priced: bool = bool(priced)
         self.lookahead: int = int(lookahead)
         self.seed: int = int(seed)
-        self.method = check_name(method, METHODS, "method")
+        self.method: str = method if method == "auto" else choose_method(problem, method)
         self.history: tuple[Reply, ...] = ()
         self.pending: Question | None = None  # Asked, and not yet answered.
         self._prior: Prior | None = prior
@@ -93,6 +95,17 @@ class Interview:
     def solution(self) -> Solution:
         """Minimax regret given only the answers that cannot be wrong."""
         return self._outlook.solution
+
+    @property
+    def narrowed(self) -> Problem:
+        """The problem, cut down by the answers that cannot be wrong."""
+        return self.problem.within(self._weights[-1])
+
+    @property
+    def nondominated(self) -> Nondominated | None:
+        """The set of policies as it is now, if that is the method."""
+        adversary = self._knowledge.solve(self._weights[-1]) and self._knowledge.adversary
+        return adversary if isinstance(adversary, Nondominated) else None
 
     @property
     def asked(self) -> int:
@@ -136,6 +149,11 @@ class Interview:
         for reply in later:
             self._record(reply)
         return self.pending
+
+    def bound_at(self, weights: Mapping[Any, float] | ArrayLike) -> float:
+        """Return a bound like `advice.bound`, for the policy that is best at these weights."""
+        outlook = self._outlook
+        return outlook.bound(outlook.planner.plan(self.problem.point(weights)).member)
 
     def fair_price(
         self,

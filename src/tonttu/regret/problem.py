@@ -57,8 +57,6 @@ class Problem:
         self.names: Names = named(names, "weights", self.features.shape[1] - 1)
         self.weights = Weights(self.names, low, high, constraints)
         self.is_flat = False
-        # (weights + 1,): the most that each feature comes to in one step.
-        self.largest: Floats = abs(scipy.sparse.csc_array(self.features)).max(axis=0).toarray()
         self.factors: dict[str, Integers] = {
             factor: np.array([position(self.names, name, "weight") for name in members], np.intp)
             for factor, members in (factors or {}).items()
@@ -148,11 +146,15 @@ class Problem:
         """Return the totals of the features, and then of the known reward, for an occupancy."""
         return np.asarray(self._by_feature @ occupancy.ravel())
 
+    def largest(self, sizes: Floats) -> float:
+        """Return the most that a reward can be in size, if no entry of a point exceeds `sizes`."""
+        return float((self._magnitudes @ sizes).max())
+
     def reward_range(self) -> tuple[Floats, Floats]:
         """Return (states, actions) bounds below and above on the reward of each pair."""
         low, high = np.append(self.weights.low, 1), np.append(self.weights.high, 1)
         middle = self.rewards((low + high) / 2)
-        spread = (abs(self.features) @ (high - low) / 2).reshape(middle.shape)
+        spread = (self._magnitudes @ (high - low) / 2).reshape(middle.shape)
         return middle - spread, middle + spread
 
     def __repr__(self) -> str:
@@ -163,6 +165,10 @@ class Problem:
     @cached_property
     def _by_feature(self) -> Any:
         return self.features.T
+
+    @cached_property
+    def _magnitudes(self) -> Any:
+        return abs(self.features)
 
     def _stacked(self, features: Mapping[Any, Any]) -> Floats:
         shape = self.model.rewards.shape

@@ -1,31 +1,35 @@
 """The policy whose regret is least in the worst case."""
 
-import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from tonttu import mdp
-from tonttu.core import InputError, did_you_mean
+from tonttu.core import InputError
 from tonttu.mdp._kernel import Floats, Integers
-from tonttu.mdp.policies import Policy
+from tonttu.mdp.policies import Policy, action_chances
 from tonttu.regret._corners import FREE
 from tonttu.regret._game import Game, Standoff
+from tonttu.regret._options import check_name, checked_seconds
 from tonttu.regret._planner import Planner
 from tonttu.regret.adversaries import Adversary, Alternating, MixedInteger, Relaxation, Vertices
+from tonttu.regret.flat.arena import STATES, BranchAndBound
+from tonttu.regret.nondominated import Nondominated
 from tonttu.regret.problem import Problem
 from tonttu.regret.weights import Weights
 
 _ADVERSARIES: dict[str, Callable[[Planner, Weights], Adversary]] = {
+    "branch-and-bound": BranchAndBound,
     "vertices": Vertices,
     "mixed-integer": MixedInteger,
     "relaxation": Relaxation,
     "alternating": Alternating,
 }
-METHODS = ("auto", *_ADVERSARIES)
+METHODS = ("auto", *_ADVERSARIES, "nondominated")
+Method = str | Nondominated
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,95 +93,115 @@ class Solution:
         member = planner.add(policy)
         return Assessment(policy, upper, _witness(planner, point, planner.totals[member]))
 
+    def assess(self, member: int) -> Assessment:
+        """Judge one of the policies that the solver has met."""
+        (tolerance, seconds), planner = self._limits, self._game.planner
+        totals = planner.totals[member]
+        point, upper = self._game.worst_case(totals, tolerance, time.monotonic() + seconds)
+        return Assessment(planner.policy(member), upper, _witness(planner, point, totals))
+
 
 def solve(
-    problem: Problem, *, method: str = "auto", tolerance: float = 1e-6, seconds: float | None = None
+    problem: Problem,
+    *,
+    method: Method = "auto",
+    tolerance: float = 1e-6,
+    seconds: float | None = None,
 ) -> Solution:
     """Return the policy of minimax regret, to within a share `tolerance` of that regret.
 
-    `method` names the way to find the adversary. The default is exact.
+    `method` names the way to find the adversary, or is a `Nondominated` set.
+    The default is exact.
 
     >>> heater = mdp.MDP([[[1], [1]]], [[0, -1]], 0.9, action_names=["off", "on"])
     >>> solution = solve(Problem(heater, {"warmth": [[0, 1]]}, low=0, high=4))
     >>> round(solution.max_regret, 4), solution.policy.round(4)
     (7.5, array([[0.25, 0.75]]))
     """
-    limits = _checked_limits(tolerance, seconds)
-    method = choose_method(problem, method)
-    return play(begin(Planner(problem), problem.weights, method), method, *limits)
+    limits, planner = _checked_limits(tolerance, seconds), planner_for(problem, method)
+    game = begin(planner, problem, method, seconds)
+    return play(game, choose_method(problem, method), *limits)
 
 
 def max_regret(
     problem: Problem,
     policy: Policy,
     *,
-    method: str = "auto",
+    method: Method = "auto",
     tolerance: float = 1e-6,
     seconds: float | None = None,
 ) -> Assessment:
     """Return the most that a policy, in any form that `tonttu.mdp` takes, could be losing."""
-    tolerance, seconds = _checked_limits(tolerance, seconds)
-    deadline, chances = (
-        time.monotonic() + seconds,
-        mdp.policies.action_chances(problem.model, policy),
-    )
-    game = begin(Planner(problem), problem.weights, choose_method(problem, method))
+    tolerance, limit = _checked_limits(tolerance, seconds)
+    deadline, chances = time.monotonic() + limit, action_chances(problem.model, policy)
+    game = begin(planner_for(problem, method), problem, method, seconds)
     totals = problem.totals(mdp.occupancy(problem.model, chances))
     point, upper = game.worst_case(totals, tolerance, deadline)
     return Assessment(chances, upper, _witness(game.planner, point, totals))
 
 
-def choose_method(problem: Problem, method: str) -> str:
+def choose_method(problem: Problem, method: Method) -> str:
     """Return the method's name, or for "auto" that of the fastest exact one."""
+    if isinstance(method, Nondominated):
+        return "nondominated"
     if check_name(method, METHODS, "method") != "auto":
         return method
-    free = np.count_nonzero(problem.weights.low < problem.weights.high)
+    weights, states = problem.weights, len(problem.model.rewards)
+    if problem.is_flat and weights.is_box and states <= STATES.most:
+        return "branch-and-bound"
     # The program's work grows with the states, and that of the vertices with the weights.
-    return (
-        "vertices"
-        if free <= min(8 + len(problem.model.rewards) // 4, FREE.most)
-        else "mixed-integer"
-    )
+    few = np.count_nonzero(weights.low < weights.high) <= min(8 + states // 4, FREE.most)
+    return "vertices" if few else "mixed-integer"
 
 
-def begin(planner: Planner, weights: Weights, method: str) -> Game:
-    """Return a game against the adversary of that name."""
-    return Game(planner, weights, _ADVERSARIES[method](planner, weights))
+def planner_for(problem: Problem, method: Method) -> Planner:
+    """Return a new planner, or the one that knows a given set of policies."""
+    return method.planner if isinstance(method, Nondominated) else Planner(problem)
+
+
+def begin(planner: Planner, problem: Problem, method: Method, seconds: float | None = None) -> Game:
+    """Return a game against an adversary."""
+    adversary: Adversary
+    if isinstance(method, Nondominated):
+        adversary = method.within(problem)
+    elif method == "nondominated":
+        adversary = Nondominated(problem, seconds=seconds and seconds / 2, planner=planner)
+    else:
+        adversary = _ADVERSARIES[choose_method(problem, method)](planner, problem.weights)
+    return Game(planner, problem.weights, adversary)
 
 
 def play(game: Game, method: str, tolerance: float, seconds: float) -> Solution:
     """Solve a game, which the solution goes on to use."""
-    standoff = game.play(tolerance, time.monotonic() + seconds)
+    deadline, planner = time.monotonic() + seconds, game.planner
+
+    def is_close(standoff: Standoff) -> bool:
+        gap = standoff.upper - standoff.lower * (1 + tolerance)
+        return bool(gap <= 0 or gap <= 4 * game.noise)
+
+    if not isinstance(game.adversary, BranchAndBound):
+        standoff = game.play(tolerance, deadline)
+    elif not is_close(standoff := game.adversary.play(tolerance, deadline)):
+        standoff = game.finish(standoff, tolerance, deadline)
     visits = standoff.occupancy.sum(axis=1, keepdims=True)
-    policy = standoff.occupancy / np.where(visits, visits, 1)
-    if len(unseen := np.flatnonzero(visits == 0)):
-        policy[
-            unseen, game.planner.policy(game.planner.plan(game.weights.centre).member)[unseen]
-        ] = 1
-    upper, lower = float(standoff.upper), float(standoff.lower)
-    converged = (
-        upper - lower <= tolerance * lower or upper - lower <= tolerance * lower + 4 * game.noise
+    policy = standoff.occupancy / np.maximum(visits, 1e-300)
+    if not visits.all():
+        unseen, central = np.flatnonzero(visits == 0), planner.plan(game.weights.centre)
+        policy[unseen, planner.policy(central.member)[unseen]] = 1
+    facts = (
+        float(standoff.upper),
+        float(standoff.lower),
+        is_close(standoff),
+        method,
+        standoff.rounds,
     )
-    limits = tolerance, seconds
-    return Solution(
-        policy, upper, lower, converged, method, standoff.rounds, standoff, game, limits
-    )
-
-
-def check_name(name: str, known: Collection[str], what: str) -> str:
-    """Return `name`, or raise `InputError` if it is not among those known."""
-    if name not in known:
-        hint = did_you_mean(str(name), known) or f" There are {', '.join(known)}"
-        raise InputError(f"there is no {what} {name!r}.{hint}")
-    return name
+    return Solution(policy, *facts, standoff, game, (tolerance, seconds))
 
 
 def _checked_limits(tolerance: float, seconds: float | None) -> tuple[float, float]:
     if not 0 < tolerance < 1:
         raise InputError(f"the tolerance must be above 0 and below 1, not {tolerance}")
-    if seconds is not None and not seconds >= 0:
-        raise InputError(f"seconds must be 0 or more, not {seconds}")
-    return tolerance, math.inf if seconds is None else seconds
+    return tolerance, checked_seconds(seconds)
 
 
 def _witness(planner: Planner, point: Floats, totals: Floats) -> Witness:

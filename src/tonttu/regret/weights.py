@@ -74,6 +74,11 @@ class Weights:
         other._take(cuts, labels)
         return other
 
+    def is_cut_from(self, other: "Weights") -> bool:
+        """Tell whether this polytope was made by cutting `other`."""
+        cuts = self.cuts[: len(other.cuts)]
+        return self._stated is other._stated and np.array_equal(cuts, other.cuts)
+
     def vector(self, given: Any, what: str, missing: float = 0.0) -> Floats:
         """Return a number for each weight, from a mapping by name, an array or one for all."""
         count = len(self.names)

@@ -1,0 +1,1 @@
+"""The exact method for flat rewards that have only their own bounds."""
