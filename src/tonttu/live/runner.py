@@ -192,7 +192,8 @@ class Runner:
 
         def prepare() -> Setup:
             setup = Setup(home, self._parts, self.store.get, core.interlocks)
-            give_back()
+            if setup.model:
+                give_back()
             setup.set_modes(modes)
             setup.catch_up(recent)
             setup.compile(core.now)
@@ -213,7 +214,8 @@ class Runner:
         self.act(lambda now: core.adopt(now, setup))
         if core.setup is setup:
             core.notices.clear("crash")
-        await asyncio.to_thread(give_back)
+        if setup.model:
+            await asyncio.to_thread(give_back)
 
     async def confirmed(self) -> None:
         """Wait until all that has changed is on the disk."""
@@ -287,11 +289,7 @@ class Runner:
                 save_home(self.home_path, text)
                 log.info("Drafted %s from %s. Check its rooms.", self.home_path, self.link.name)
         while True:
-            home, names = self.home, [*self.core.setup.names] if self.core.setup else []
-            ready = (
-                home and names and self.core.online and self.study.due(self.link.now(), home.zone)
-            )
-            if home and ready and await self.study.run(names, home.zone):
+            if self.home and self.core.online and await self.study.keep_up(self.home.zone):
                 await self.reload()
             await asyncio.sleep(_CHORES_S / 4)
 

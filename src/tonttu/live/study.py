@@ -82,12 +82,14 @@ class Study:
         """Return a room's record."""
         return Record(self._store.get(f"record {room}"))
 
-    async def run(self, entities: Collection[str], zone: tzinfo) -> bool:
-        """Import, and learn if that is due. Return whether anything new was learned."""
+    async def keep_up(self, zone: tzinfo) -> bool:
+        """Import and learn, if either is due. Return whether anything new was learned."""
+        if not (self._core.setup and self.due(self._link.now(), zone)):
+            return False
         self.busy, self._failed_at, notices = True, None, self._core.notices
         try:
             try:
-                await self._import(entities)
+                await self._import({*self._core.values})
                 notices.clear("import")
             except TonttuError as error:
                 self._fail("import", f"The home's history could not be imported: {error}")
