@@ -5,7 +5,7 @@ from tonttu.agent.deciders import Hold, Reflex
 from tonttu.agent.goal_decider import Goal, Goals, goal_request, goal_status
 from tonttu.agent.guard import Check, Guard
 from tonttu.agent.loop import Agent, Context, Decider
-from tonttu.agent.messages import Cause, Command, Event, Mode, Reason, Step, Veto
+from tonttu.agent.messages import Cause, Command, Event, Mode, Reason, Step, Veto, idle_reason
 from tonttu.agent.moves import Move
 from tonttu.agent.rule_check import RuleCheck
 from tonttu.agent.rule_decider import Rules
@@ -38,4 +38,5 @@ __all__ = [
     "Vocabulary",
     "goal_request",
     "goal_status",
+    "idle_reason",
 ]

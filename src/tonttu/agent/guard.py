@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from itertools import chain
 
 from tonttu.agent.arguments import several
 from tonttu.agent.messages import Command, Veto
@@ -16,6 +17,7 @@ class Guard:
 
     `allowed` maps each output to the values it may take, or to None for any value.
     `rate` is (commands, seconds): no output gets more than that many in any such span.
+    `rates` gives further such pairs by output.
     A check that raises, or returns neither a `Veto` nor None, stops the command.
     """
 
@@ -25,20 +27,25 @@ class Guard:
         *,
         checks: Iterable[Check] = (),
         rate: tuple[int, float] | None = None,
+        rates: Mapping[str, Iterable[tuple[int, float]]] | None = None,
     ) -> None:
-        if rate and not (rate[0] >= 1 and rate[0] % 1 == 0 and rate[1] > 0):
-            raise InputError(f"a rate is 1 or more whole commands in a positive time, not {rate}")
+        common = [rate] if rate else []
+        self._rates = {x: [*common, *(rates or {}).get(x, ())] for x in allowed}
+        for one in chain(common, *self._rates.values()):
+            if not (one[0] >= 1 and one[0] % 1 == 0 and one[1] > 0):
+                raise InputError(
+                    f"a rate is 1 or more whole commands in a positive time, not {one}"
+                )
         self._allowed = {output: several(values) for output, values in allowed.items()}
         self._checks = tuple(checks)
-        self._rate = rate
         self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
 
     def review(self, command: Command, readings: Mapping[str, Hashable]) -> Veto | None:
         """Return the first veto, or None and count the command as sent."""
         veto = self.veto(command, readings)
-        if veto is None and self._rate:
+        if veto is None and (rates := self._rates[command.output]):
             sent = self._sent[command.output]
-            if len(sent) == self._rate[0]:
+            if len(sent) == max(rates)[0]:
                 sent.popleft()
             sent.append(command.time)
         return veto
@@ -61,9 +68,9 @@ class Guard:
                 return veto
             if veto is not None:
                 return Veto(command, f"A check gave {veto!r}, not a Veto, so nothing is sent.")
-        if self._rate:
-            (most, span_s), sent = self._rate, self._sent[output]
-            if len(sent) == most and command.time < sent[0] + span_s:
+        sent = self._sent[output]
+        for most, span_s in self._rates[output]:
+            if len(sent) >= most and command.time < (end := sent[-int(most)] + span_s):
                 why = f"{output!r} has had {most} commands in {span_s:g} s."
-                return Veto(command, why, retry_at=sent[0] + span_s)
+                return Veto(command, why, retry_at=end)
         return None

@@ -62,6 +62,11 @@ class Reason(NamedTuple):
         return self.text
 
 
+def idle_reason(output: str) -> str:
+    """Return the internal sensor on which a decider may say why it wants nothing of `output`."""
+    return f"Why idle {output}"
+
+
 class Command(NamedTuple):
     """Set `output` to `value` at `time`."""
 

@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from tonttu.cli.ask import ask
 from tonttu.cli.demo import demo
 from tonttu.cli.goal import goal
 from tonttu.cli.infer import infer
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, run, why, goal, infer, plan, solve, tree):
+for command in (demo, init, learn, replay, run, why, ask, goal, infer, plan, solve, tree):
     app.command()(command)
 app.add_typer(rules, name="rules")
 

@@ -41,6 +41,7 @@ from tonttu.home.config_fields import (
 )
 from tonttu.home.config_fields import find_zone as find_zone
 from tonttu.home.connections import HomeAssistantSettings, MqttSettings, PlainEntity
+from tonttu.home.heating.settings import Heating, Zone
 
 ROOMS = Limit("rooms", 64)
 MOST_DARK_COST = 1000
@@ -150,6 +151,7 @@ class Home(Table):
     schedules: dict[str, Span] = Field(default_factory=dict)
     actions: dict[str, DeviceAction] = Field(default_factory=dict)
     goals: dict[str, Goal] = Field(default_factory=dict)
+    heating: Heating | None = None
     home_assistant: HomeAssistantSettings | None = None
     mqtt: MqttSettings | None = None
 
@@ -179,6 +181,11 @@ class Home(Table):
             if device.room is not None and device.room not in self.rooms:
                 fault = f"there is no room {device.room!r}.{did_you_mean(device.room, self.rooms)}"
                 raise Conflict(fault, ("devices", entity, "room"))
+        for name, zone in self.heating.rooms.items() if self.heating else ():
+            for room, *keys in [(name,), *((room, "serves") for room in zone.serves)]:
+                if room not in self.rooms:
+                    fault = f"there is no room {room!r}.{did_you_mean(room, self.rooms)}"
+                    raise Conflict(fault, ("heating", "rooms", name, *keys))
         for name, span in self.schedules.items():
             for key, settings in (("during", span.during), ("after", span.after)):
                 for entity in settings:
@@ -232,6 +239,7 @@ _TABLES: dict[str, tuple[type[BaseModel], str]] = {
     "schedules": (Span, "[schedules.night]"),
     "actions": (DeviceAction, "[actions.start-the-projector]"),
     "goals": (Goal, "[goals.film-night]"),
+    "heating": (Heating, "[heating.rooms.living]"),
     "home_assistant": (HomeAssistantSettings, "[home_assistant]"),
     "mqtt": (MqttSettings, "[mqtt]"),
 }
@@ -306,7 +314,13 @@ def _explain(error: ErrorDetails, file: TomlFile) -> InputError:
         example = '{ "light.hall" = "on" }' if key != "data" else "{ brightness_pct = 30 }"
     if keys[:2] == ("mqtt", "entities"):
         table, example = PlainEntity, '[mqtt.entities."light.hall"]'
-    if error["type"] == "missing":
+    if keys[:2] == ("heating", "rooms"):
+        table = Zone
+    if keys[:2] == ("heating", "prices"):
+        example = '{ "07:00" = 0.30, "23:00" = 0.12 }'
+    if error["type"] == "missing" and keys == ("heating", "rooms"):
+        fault = f"[heating] needs a thermostat, under a table such as {example}"
+    elif error["type"] == "missing":
         fault = _MISSING.get(key, f"{key!r} is missing")
     elif error["type"] == "extra_forbidden":
         fault = f"unknown key {key!r}.{_way_out(key, table)}"

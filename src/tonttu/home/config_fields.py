@@ -42,6 +42,11 @@ class Conflict(InputError):
         self.keys = keys
 
 
+def attribute(entity: str, key: str) -> str:
+    """Return the name by which deciders read or command one attribute of an entity."""
+    return f"{entity}:{key}"
+
+
 def find_zone(name: str) -> ZoneInfo:
     """Return the IANA time zone of this name, in any letter case.
 

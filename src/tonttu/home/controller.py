@@ -13,6 +13,7 @@ from tonttu.home.model import Model
 from tonttu.home.occupancy.sensors import sensed_rooms
 from tonttu.home.rules.assembly import assemble
 from tonttu.home.rules.decider import HOLD_S
+from tonttu.home.rules.facts import BELIEFS
 
 
 def build_agent(
@@ -37,7 +38,9 @@ def build_agent(
         model.check_fits(home)
         learned = Lighting(home, model, home.dark_cost if dark_cost is None else dark_cost)
         lighting, belief = [*lighting, learned], learned.belief
-    own, guard = assemble(home, belief, checks=checks, on_fault=on_fault)
+    deciders = list(deciders)
+    believed = any(BELIEFS in (decider.inputs or ()) for decider in deciders)
+    own, guard = assemble(home, belief, checks=checks, on_fault=on_fault, believed=believed)
     return _agent(home, [*own, *lighting, *deciders], guard, shadow=shadow, holds=holds)
 
 

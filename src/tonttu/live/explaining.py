@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tonttu.agent import Mode
+from tonttu.agent import Mode, idle_reason
 from tonttu.home.history import UNAVAILABLE
 from tonttu.home.rules.facts import spoken
 from tonttu.live.core import Core
@@ -29,7 +29,8 @@ def explain(core: Core, name: str) -> OutputView:
         said.append(f"{hold} That holds until {until:%H:%M}{longer}.")
     if reason is None:
         unsensed = "Its room has no motion or presence sensor, so it is left alone."
-        said.append(unsensed if output.is_light else "Nothing has a wish for it.")
+        idle = str(agent.readings.get(idle_reason(name)) or "Nothing has a wish for it.")
+        said.append(unsensed if output.is_light else idle)
         return view._replace(why=" ".join(said))
     mode, agreed = agent.mode(name, reason.source), output.agrees(wanted, state)
     verb = "would have it" if hold or not mode.lets(wanted) else "wants it"

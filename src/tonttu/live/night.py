@@ -41,10 +41,17 @@ def work(store: Store, home: Home, now: float, every: Iterable[Part]) -> Results
     if not len(history):
         return results
     history = history.since(history.times[-1] - LEARNED_DAYS * 86_400)
+
+    def kept(key: str) -> Any:
+        """A part sees what those before it have just learned."""
+        return {model_key(x): text for x, text in results.learned.items()}.get(key) or store.get(
+            key
+        )
+
     for part in every:
         old = None if afresh else store.get(model_key(part.name))
         try:
-            if (text := part.learn(home, history, old, store.get)) is not None:
+            if (text := part.learn(home, history, old, kept)) is not None:
                 results.learned[part.name] = text
         except TonttuError as error:
             results.faults[part.name] = str(error)

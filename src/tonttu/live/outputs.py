@@ -5,12 +5,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tonttu.home.config_fields import attribute as attribute
 from tonttu.live.link import Call
-
-
-def attribute(entity: str, key: str) -> str:
-    """Return the name by which deciders read or command one attribute of an entity."""
-    return f"{entity}:{key}"
 
 
 def entity_of(name: str) -> str:

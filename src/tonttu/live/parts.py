@@ -46,6 +46,7 @@ class Part:
 
 def parts() -> list[Part]:
     """Return every part."""
+    from tonttu.live.heating import Thermostats
     from tonttu.live.lights import Devices, Lights
 
-    return [Devices(), Lights()]
+    return [Devices(), Lights(), Thermostats()]

@@ -18,14 +18,16 @@ def assemble(
     *,
     checks: Iterable[Check] = (),
     on_fault: Callable[[TonttuError], None] | None = None,
+    believed: bool = False,
 ) -> tuple[list[Decider], Guard]:
     """Return the household's deciders, to run beside the learned ones, and the guard for all.
 
     `checks` come before the limits. A mistake in a file raises `InputError` with its place. A rule
-    that fails while it runs goes to `on_fault`, or else to the log.
+    that fails while it runs goes to `on_fault`, or else to the log. If `believed`, who is where is
+    published though no rule reads it.
     """
     rules, limits = read_rule_files(home.rules, home, limits=False), read_limits(home)
-    deciders = sensors_for(home, words_in([*rules, *limits]), belief)
+    deciders = sensors_for(home, {*words_in([*rules, *limits]), *["belief"] * believed}, belief)
     if rules or home.schedules:
         deciders.append(HouseRules(home, rules, on_fault=on_fault))
     guard = build_guard(home, limits, checks)

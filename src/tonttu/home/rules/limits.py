@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tonttu.agent import Check, Guard, RuleCheck
 from tonttu.home.config import Home
+from tonttu.home.heating.limits import ThermostatLimits
 from tonttu.home.rules.facts import HomeFacts
 from tonttu.home.rules.files import RuleFile, read_rule_files, words_in
 
@@ -22,4 +23,8 @@ def build_guard(home: Home, limits: list[RuleFile], checks: Iterable[Check] = ()
     check = RuleCheck(vocabulary=HomeFacts(home, words_in(limits)))
     for file in limits:
         check.engine.load(file.text, file.path)
-    return Guard(dict.fromkeys(home.outputs), checks=[*checks, check], rate=_RATE)
+    if not home.heating:
+        return Guard(dict.fromkeys(home.outputs), checks=[*checks, check], rate=_RATE)
+    set_points = ThermostatLimits(home.heating)
+    allowed = dict.fromkeys([*home.outputs, *set_points.rates])
+    return Guard(allowed, checks=[*checks, set_points, check], rate=_RATE, rates=set_points.rates)

@@ -1,11 +1,13 @@
 """The sections, in the order of the menu."""
 
-from tonttu.web.sections import health, modes, rooms, rules, savings, setup, timeline
+from tonttu.web.sections import health, heating, modes, rooms, rules, savings, setup, timeline
 
 SECTIONS = (
     rooms.section,
     timeline.section,
     rules.section,
+    heating.section,
+    heating.questions,
     savings.section,
     setup.section,
     health.section,
