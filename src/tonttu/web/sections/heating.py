@@ -11,7 +11,7 @@ from tonttu.live.heating import ANSWERS, heating_source
 from tonttu.live.service import Service
 from tonttu.web.section import Done, Section, Visit
 
-section = Section("Heating", shown=lambda service: bool(service.home and service.home.heating))
+section = Section("Heating")
 questions = Section("Questions", shown=lambda x: bool(x.core.setup and x.core.setup.model))
 _ASKING: WeakKeyDictionary[Service, tuple[Asking, asyncio.Lock]] = WeakKeyDictionary()
 
