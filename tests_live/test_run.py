@@ -44,7 +44,7 @@ def test_shadow_sends_nothing_and_then_motion_lights_the_room_until_a_person_obj
 ):
     home = home_assistant
     home.sense("hall_motion", "on")
-    until(lambda: "Tonttu would have it on" in tonttu.cli("why", "hall").stdout)
+    until(lambda: ("shadow", "on") in [(x["kind"], x["value"]) for x in tonttu.timeline("hall")])
     time.sleep(QUIET_S)
     assert home.changes("light.hall") == ["off"]
     assert home.state("input_text.tonttu_heartbeat") is None

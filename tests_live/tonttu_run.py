@@ -32,6 +32,9 @@ class Tonttu(Server):
         options = {"cwd": self.folder, "env": self.environment, "timeout": 120}
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
+    def timeline(self, room):
+        return json.loads(self.cli("why", room, "--json").stdout)["timeline"]
+
     def page(self, path="", **query):
         return fetch(f"{self.url}/{path}?{urlencode(query)}")
 
