@@ -121,7 +121,7 @@ async def live_until(service, end, times=None):
             times["event" if timed else "timer"].append(decided - start)
             if timed and link.wired_at is not None:
                 times["wire"].append(link.wired_at - start)
-        if core.unsynced or service.store.waiting[1]:
+        if core.news:
             chores_at = min(chores_at, link.now() // 1 + 1)
         if link.now() >= chores_at:
             await service.keep_house()

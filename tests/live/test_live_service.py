@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from tonttu.agent import Mode, Reflex
 from tonttu.cli import app
 from tonttu.core import InputError
-from tonttu.live.link import PAUSE, Automation, Fallback, LinkError
+from tonttu.live.link import PAUSE, Automation, Fallback, LinkError, Origin
 from tonttu.live.parts import Part, parts
 from tonttu.live.store import StoreError
 
@@ -269,6 +269,10 @@ async def test_why_answers_from_the_store_while_it_runs_and_afterwards(live):
         await move(live)
         await service.confirmed()
         assert "would have set light.hall to on" in why("HALL").output
+        live.link.report("light.bedroom", "on", Origin.AUTOMATION)
+        service.store.commit()  # As importing does.
+        await service.keep_house()
+        assert "It is on." in why("bedroom").output
         assert json.loads(why("hall", "--json").output)["running"]
     assert "when Tonttu last ran" in why("hall").output
     assert "It is off" in why("hall").output

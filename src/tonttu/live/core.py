@@ -42,6 +42,7 @@ class Core:
         self.reports: dict[str, Change] = {}  # The latest from every entity.
         self.values: dict[str, str] = {}  # Of each name that the agent reads.
         self.heard = 0
+        self.news = False  # An output or a decision has changed since `news` was last cleared.
         self.unsynced = False  # Something confirmed may not be on the disk yet.
         self.fresh_from = 0.0  # What was recorded before this is by another clock.
         self.modes = {name: Mode(mode) for name, mode in store.get("modes", {}).items()}
@@ -100,6 +101,7 @@ class Core:
         setup.catch_up((now, Event(*x)) for x in self.values.items() if readings.get(x[0]) != x[1])
         for name, output in setup.outputs.items():
             setup.agent.correct(name, self.sender.heading(output))
+        self.news = True
         setup.agent.resume(now, self.store.get("deciders", {}))
         self.step(now)
 
@@ -230,6 +232,7 @@ class Core:
 
     def note(self, kind: Kind, output: str, value: Hashable, text: str, source: str = "") -> None:
         """Add a line to the timeline."""
+        self.news = True
         self.store.add_entry(Entry(self.now, kind, output, str(value), text, source))
 
     def remember(self) -> None:
@@ -282,6 +285,7 @@ class Core:
 
     def _output_changed(self, agent: Agent, output: Output, before: str, change: Change) -> Event:
         name, value = output.name, self.values[output.name]
+        self.news = True
         cause = self._overrides.judge(self.now, output, before, value, change.origin)
         if value != UNAVAILABLE:
             self.interlocks.answered(name)
@@ -352,6 +356,7 @@ class Core:
         output = self.interlocks.outputs.get(name)
         numbers = {"belief": dict(belief), "costs": dict(costs)} if belief or costs else {}
         source = source or (output.source if output else "")
+        self.news = True
         self.store.add_entry(Entry(time, kind, name, str(value), text, source, obstacle, numbers))
 
 

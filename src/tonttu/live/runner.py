@@ -254,6 +254,7 @@ class Runner:
 
     def _flush(self) -> None:
         core, self._flushed_at = self.core, self.link.steady()
+        core.news = False
         if core.online:
             self.store.put("heard until", self.link.now())
         if self.home and core.setup and not self._over:
@@ -268,8 +269,8 @@ class Runner:
         core = self.core
         self.act(core.tick)
         watch(core, self.link.name, self.renames)
-        (events, entries), waited_s = self.store.waiting, self.link.steady() - self._flushed_at
-        due = entries or core.unsynced or events > _MOST_WAITING or waited_s >= FLUSH_S
+        events, waited_s = self.store.waiting, self.link.steady() - self._flushed_at
+        due = core.news or core.unsynced or events > _MOST_WAITING or waited_s >= FLUSH_S
         if waited_s > _RETRY_S if "store" in core.interlocks.stops else due:
             unsynced, core.unsynced = core.unsynced, False
             with suppress(StoreError):

@@ -145,9 +145,9 @@ class Store:
         self._entries.append(entry)
 
     @property
-    def waiting(self) -> tuple[int, int]:
-        """How many events, and how many entries, are not written yet."""
-        return len(self._events), len(self._entries)
+    def waiting(self) -> int:
+        """How many events are not written yet."""
+        return len(self._events)
 
     def commit(self, *, events: bool = True) -> None:
         """Write all that waits, or nothing. After a `StoreError` it still waits."""
