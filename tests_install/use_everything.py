@@ -22,7 +22,8 @@ assert "<svg" in Path("tonttu-demo/report.html").read_text()
 
 shutil.copytree(ROOT / "examples", "examples")
 for page in sorted((ROOT / "docs").glob("*.md")):
-    if first := re.search(r"```python\n(>>> .*?)```", page.read_text(), re.DOTALL):
+    first = re.search(r"```python\n(>>> .*?)```", page.read_text(), re.DOTALL)
+    if first and "gymnasium" not in first[1]:  # That is an optional extra.
         example = doctest.DocTestParser().get_doctest(first[1], {}, page.name, str(page), 0)
         assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
 
