@@ -1,5 +1,6 @@
 """Seeded random programs: every matcher against a naive one, and the default against CLIPS."""
 
+import math
 import random
 
 import clips
@@ -195,6 +196,44 @@ def readings(matcher, seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_stream_of_readings_fires_the_same_under_lazy_matching_and_rete(seed):
     assert readings("auto", seed) == readings("rete", seed) != []
+
+
+def rooms(matcher, seed):
+    """Change readings that each have their keys to themselves, with odd values and meddling."""
+    rng, notes, engine = random.Random(seed), [], Engine(matcher=matcher)
+    engine.define_function("note", lambda n: notes.append((n, *map(str, engine.firing.facts))))
+    engine.load("(deftemplate s (slot room) (slot kind) (slot value) (slot spare))")
+
+    def reading(kind):
+        tests = [
+            f"({rng.choice(['<', '<=', '>', '>=', '=', 'eq', '<>'])} ?v{kind} {rng.randrange(4)})"
+        ]
+        tests += [f"(< ?v{kind} {rng.choice([3, 2.5, 2**53])})"] * (rng.random() < 0.2)
+        return f"(s (room ?r) (kind {kind}) (value ?v{kind}&:{'&:'.join(tests)}))"
+
+    for number in range(10):
+        parts = [reading(kind) for kind in rng.sample(range(3), rng.randint(1, 3))]
+        parts[1:] = [rng.choice(["{}", "{}", "(not {})"]).format(part) for part in parts[1:]]
+        salience = f"(declare (salience {rng.choice([0, 0, 1])}))"
+        engine.load(f"(defrule r{number} {salience} {' '.join(parts)} => (note {number}))")
+    sensors = [engine.assert_fact("s", room=n // 3, kind=n % 3, value=0) for n in range(6)]
+    for turn in range(1200):
+        sensor = rng.choice(sensors)
+        sensor.modify(value=rng.choice([0, 1, 2, 3, 0, 1, 2, 3, 2.0, 2.5, math.inf, math.nan]))
+        if turn % 97 == 0:
+            sensor.modify(value=1)
+            assert engine.assert_fact("s", **sensor.slots) is sensor
+        if turn % 101 == 0:
+            sensor.modify(spare=turn)
+        if turn % 50 == 0:
+            rng.choice([engine.disable, engine.enable])("r0")
+        engine.run(rng.choice([0, 1, None, None]))
+    return notes
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_readings_with_keys_of_their_own_fire_the_same_under_lazy_matching_and_rete(seed):
+    assert rooms("auto", seed) == rooms("rete", seed) != []
 
 
 @pytest.mark.parametrize("strategy", ["depth", "breadth", "lex", "mea"])

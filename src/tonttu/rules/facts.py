@@ -109,6 +109,7 @@ class Memory:
         self.support: Match | None = None  # What its `logical` conditions matched.
         self.supports: dict[Fact, dict[Match, None]] = {}
         self.unsupported: deque[Fact] = deque()
+        self.unlisted: list[Fact] = []  # Left out of `by_fields` while they change in place.
         self.watcher: Callable[[str, Fact], None] | None = None
         self.duplicates = False
         self.frozen = False  # Conditions are being tested.
@@ -153,6 +154,8 @@ class Memory:
             raise InputError("a condition cannot change the facts")
         if support and not support.holds:
             return None
+        if self.unlisted:
+            self.relist()
         equal = template.by_fields.get(fields)
         if equal is not None and not self.duplicates:
             if support is None:
@@ -182,6 +185,8 @@ class Memory:
             raise InputError("a condition cannot change the facts")
         if self.watcher:
             self.watcher("<==", fact)
+        if self.unlisted:
+            self.relist()
         rows, template = fact.rows, fact.template
         template.by_fields.pop(fact.fields, None)
         template.unfile(rows)
@@ -193,6 +198,13 @@ class Memory:
         self.changed(rows, time, False)
         if self.unsupported:
             self.drop_unsupported()
+
+    def relist(self) -> None:
+        """Bring each template's `by_fields` up to date."""
+        for fact in self.unlisted:
+            assert fact.route
+            fact.template.by_fields[fact.fields], fact.route.listed = fact, True
+        self.unlisted.clear()
 
     def rest_on(self, fact: Fact, support: "Match") -> None:
         """Make a match of logical conditions one reason for a fact to exist."""

@@ -13,37 +13,39 @@ the facts, so that every matcher can give the same. The walk that it describes:
 Where CLIPS's order depends on past retractions, this takes what it would be without them.
 """
 
+from collections.abc import Callable
 from itertools import count
-from operator import neg
+from operator import itemgetter, neg
 from typing import Any
 
-from tonttu.rules.model import NEVER, Branch, Pattern, Step
+from tonttu.rules.model import NEVER, Branch, Constants, Pattern, Step
 from tonttu.rules.tables import DEAD, TIME, WAY, Row, Token
 
 Key = tuple[int, ...]  # A greater key is created later, and so fires first.
+
+_Path = tuple["Alpha", list[tuple[int, Any]]]
 
 
 class Alpha:
     """A node of the pattern network."""
 
-    __slots__ = ("children", "rank")
+    __slots__ = ("rank", "serial")
 
-    def __init__(self, rank: Key) -> None:
-        self.rank = rank
-        self.children: dict[Any, Alpha] = {}
+    def __init__(self, rank: Key, serial: int) -> None:
+        self.rank, self.serial = rank, serial
 
 
 class Join:
     """A step that the rules with the same steps up to here share."""
 
-    __slots__ = ("alpha", "branches", "children", "depth", "parent", "serial", "step")
+    __slots__ = ("alpha", "bounds", "branches", "depth", "key", "offsets", "serial", "step")
     alpha: Alpha  # Only if the step has a pattern, or a sole one.
 
-    def __init__(self, parent: "Join | None", step: Step, serial: int) -> None:
-        self.parent, self.step, self.serial = parent, step, serial
-        self.depth: int = parent.depth + 1 if parent else -1
-        self.children: dict[Any, Join] = {}
+    def __init__(self, key: object, depth: int, step: Step, serial: int) -> None:
+        self.key, self.depth, self.step, self.serial = key, depth, step, serial
         self.branches: list[Branch] = []
+        self.bounds: dict[int, tuple[float, float]] | None = None  # See `plans.bounds`.
+        self.offsets: list[int] | None = None  # See `way_key`.
 
 
 class Network:
@@ -52,8 +54,9 @@ class Network:
     def __init__(self) -> None:
         self.waiting: list[Branch] = []  # No rule needs its joins until a fact may match it.
         self._serials = count(1)
-        self._root = Join(None, Step(), 0)
-        self._roots: dict[object, Alpha] = {}
+        # Nodes are filed under their parent's serial and what they test.
+        self._joins: dict[object, Join] = {}
+        self._alphas: dict[object, Alpha] = {}
         self._numbers: dict[Any, int] = {}  # A number is quicker to hash than a step.
 
     def link(self) -> None:
@@ -63,39 +66,55 @@ class Network:
         self.waiting.clear()
 
     def _add(self, branch: Branch) -> None:
-        shape, constants, numbers = branch.shape, branch.constants, self._numbers
-        if "numbers" not in shape.made:
-            shape.made["numbers"] = [numbers.setdefault(step, len(numbers)) for step in shape.steps]
-        join, joins, start = self._root, [], 0
-        for step, number, end in zip(shape.steps, shape.made["numbers"], shape.ends, strict=True):
-            key, parent, start = (number, constants[start:end]), join, end
-            if key not in parent.children:
-                join = parent.children[key] = Join(parent, step, next(self._serials))
-                for pattern in step.patterns():
-                    join.alpha = self._alpha(pattern, branch)
-            join = parent.children[key]
+        shape, constants = branch.shape, branch.constants
+        if "nodes" not in shape.made:
+            shape.made["nodes"] = [
+                (step, self._number(step), end, [self._path(p) for p in step.patterns()])
+                for step, end in zip(shape.steps, shape.ends, strict=True)
+            ]
+        joins: list[Join] = []
+        parent = start = 0
+        for step, number, end, paths in shape.made["nodes"]:
+            key, start = (parent, number, constants[start:end]), end
+            join = self._joins.get(key)
+            if join is None:
+                join = self._joins[key] = Join(key, len(joins), step, next(self._serials))
+                for path in paths:
+                    join.alpha = self._alpha(path, constants)
             join.branches.append(branch)
             joins.append(join)
+            parent = join.serial
         branch.joins, branch.serial = joins, next(self._serials)
 
     def remove(self, branch: Branch) -> None:
         self.link()
         for join in branch.joins:
             join.branches.remove(branch)
-            if join.parent and not join.branches:
-                siblings = join.parent.children
-                del siblings[next(key for key in siblings if siblings[key] is join)]
+            if not join.branches:
+                del self._joins[join.key]
 
-    def _alpha(self, pattern: Pattern, branch: Branch) -> Alpha:
-        node = self._roots.get(pattern.table.template)
-        if node is None:
-            node = self._roots[pattern.table.template] = Alpha((-NEVER,))
-        constant = branch.constants.__getitem__
-        for test, numbers in pattern.path:
-            key, children = (test, *map(constant, numbers)) if numbers else test, node.children
-            if key not in children:
-                children[key] = Alpha((*node.rank[:-1], -next(self._serials), -NEVER))
-            node = children[key]
+    def _number(self, test: object) -> int:
+        return self._numbers.setdefault(test, len(self._numbers))
+
+    def _path(self, pattern: Pattern) -> _Path:
+        """Return a pattern's root, and each node's test with what picks out its constants."""
+        template = pattern.table.template
+        if template not in self._alphas:
+            self._alphas[template] = Alpha((-NEVER,), -self._number(template))
+        return self._alphas[template], [
+            (self._number(test), itemgetter(*numbers) if numbers else None)
+            for test, numbers in pattern.path
+        ]
+
+    def _alpha(self, path: _Path, constants: Constants) -> Alpha:
+        node, alphas = path[0], self._alphas
+        for test, pick in path[1]:
+            key = node.serial, test, pick and pick(constants)
+            child = alphas.get(key)
+            if child is None:
+                serial = next(self._serials)
+                child = alphas[key] = Alpha((*node.rank[:-1], -serial, -NEVER), serial)
+            node = child
         return node
 
 
@@ -121,6 +140,34 @@ def token_key(joins: list[Join], token: Token, cause: tuple[Join, Row] | None = 
                 key += (-join.serial, row[TIME], row[WAY])
         else:
             key += (-join.serial,)
+    return key
+
+
+def way_key(seed: Join, joins: list[Join], time: int) -> Callable[[Token], Any]:
+    """Return the sort key, in firing order, of partial matches that a row of that time meets.
+
+    It packs what `token_key` and `left_key` give into one integer, which is quicker to make: a
+    digit for each row, of its time, the rank of its pattern, its way, and the rank of its join.
+    """
+    if seed.offsets is None:
+        before = [join for join in joins[: seed.depth] if join.step.pattern]
+        ranks = sorted({join.alpha.rank for join in before})
+        seed.offsets = [ranks.index(j.alpha.rank) << 30 | 1023 - j.depth for j in before]
+    offsets, freed = seed.offsets, time - DEAD << 40
+
+    def key(token: Token) -> Any:
+        packed = newest = size = 0
+        for row, offset in zip(token, offsets):  # noqa: B905 (the check would slow every sort)
+            digit = row[0] << 40 | row[1] << 10 | offset
+            if digit > newest:
+                newest, packed = digit, (digit << size) - packed
+            else:
+                packed = (packed << 90) + digit
+            size += 90
+        if freed < 0:
+            return packed
+        return (0, -packed) if newest < freed else (1, packed)
+
     return key
 
 

@@ -2,16 +2,19 @@
 
 If no index reads the slots that change, the fact stays in its buckets, and no key comes or goes
 anywhere. So a fact can remember its buckets. While only such changes happen, it can also remember
-which of its seeds are sure to fail.
+which of its seeds are sure to fail, and where the others lead.
 """
 
 import math
 from bisect import bisect, bisect_left
+from collections.abc import Callable
+from functools import lru_cache
 from heapq import heappush
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.facts import Fact
-from tonttu.rules.matchers.seeds import Lead, cuts_of, play, within
+from tonttu.rules.matchers.leads import Lead, follow, lead_of, unchecked
+from tonttu.rules.matchers.seeds import Part, cuts_of, within
 from tonttu.rules.model import Entry
 from tonttu.rules.tables import DEAD, FIRST_SLOT, TABLE, Row, key_of
 from tonttu.rules.templates import Fields
@@ -22,19 +25,24 @@ if TYPE_CHECKING:
 
 _LONGEST = 48  # Seeds that are worth going through one by one.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
-# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
-_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...]]
+# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between;
+# and what those were made from.
+_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...], Part]
 
 
 class Route:
     """What a fact remembers, for changes to one set of slots."""
 
-    __slots__ = ("buckets", "epoch", "parts", "slots", "version")
+    __slots__ = ("alone", "buckets", "epoch", "listed", "parts", "slots", "version")
 
     def __init__(self, slots: int, version: int, buckets: tuple[list[Row], ...] | None) -> None:
         self.slots, self.version = slots, version
         self.buckets = buckets  # None if the fact cannot be changed in place.
-        self.epoch = -1  # When `parts` was worked out.
+        self.listed = True  # Whether the fact is in its template's `by_fields`.
+        self.epoch = -1  # When the two below were worked out.
+        self.alone = (
+            False  # Whether it has a bucket to itself, and so can never equal another fact.
+        )
         self.parts: tuple[_Part, ...] | None = None
 
 
@@ -49,13 +57,19 @@ class InPlace:
         """Do what `Memory.change` does. `slots` has a bit set for each that may differ."""
         memory, route = self._memory, fact.route
         if route is None or route.slots != slots or route.version != memory.version:
+            if route and not route.listed:
+                memory.relist()
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
-        by_fields = fact.template.by_fields
         if route.buckets is None or memory.frozen or fields == fact.fields:
             return memory.change(fact, fields)
-        if by_fields.setdefault(fields, fact) is not fact:
-            return memory.change(fact, fields)
-        del by_fields[fact.fields]
+        if route.listed:
+            by_fields = fact.template.by_fields
+            if route.epoch == memory.epoch and route.alone:
+                route.listed = False
+                memory.unlisted.append(fact)
+            elif by_fields.setdefault(fields, fact) is not fact:
+                return memory.change(fact, fields)
+            del by_fields[fact.fields]
         old = fact.rows[0]
         time = memory.time = fact.time = memory.time + 2
         row = fact.rows[0] = [time, 0, fact, old[TABLE], *fields]
@@ -76,22 +90,23 @@ class InPlace:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
             return fact
-        for asserted, heap, base, column, cuts, leads in route.parts:
+        for asserted, heap, base, column, cuts, leads, part in route.parts:
             entering = row if asserted else old
-            seeds = []
+            value, passed = entering[column], []
             try:
-                for seed, partner, other, low, high in leads[bisect(cuts, entering[column])]:
-                    if partner is None or low <= partner[0][other] <= high:
-                        seeds.append(seed)
-            except TypeError:  # Not a number, which the seeds will report.
-                seeds = [lead[0] for lead in leads[-1]]
-            if seeds:
-                when, seed = time if asserted else time - 1, seeds[0]
-                search = (
-                    seed.run(entering, when, seed)
-                    if len(seeds) == 1
-                    else play(seeds, entering, when)
-                )
+                for lead in leads[bisect(cuts, value)]:
+                    for partner, other, low, high, outside in lead[0]:
+                        if (low <= partner[0][other] <= high) == outside:
+                            break
+                    else:
+                        passed.append(lead)
+                if value != value:
+                    passed = unchecked(part)
+            except TypeError:  # Not a number, which the searches will report.
+                passed = unchecked(part)
+            if passed:
+                when = time if asserted else time - 1
+                search = follow(passed, entering, when, memory)
                 heappush(heap, (base - when, search, asserted and row))
         if time > self._agenda.next_tidy:
             self._agenda.tidy_if_due()
@@ -110,6 +125,7 @@ class InPlace:
         route.parts = None
         if memory.time - self._since > self._patience:
             self._learnt += 1
+            route.alone = 1 in map(len, route.buckets or ())
             route.epoch, route.parts = memory.epoch, self._parts(row, route.slots)
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
@@ -117,32 +133,44 @@ class InPlace:
         watched = memory.watcher or memory.duplicates or memory.changed != self._lazy.changed
         if watched or not fact.time or len(tables) != 1 or tables[0].layout:
             return None
-        indexes = tables[0].by_columns
-        if any(_is_among(column, slots) for columns in indexes for column in columns):
-            return None
-        return tuple(buckets[key_of(columns)(fact.rows[0])] for columns, buckets in indexes.items())
+        row, buckets = fact.rows[0], []
+        for columns, index in tables[0].by_columns.items():
+            key = _steady_key(columns, slots)
+            if key is None:
+                return None
+            buckets.append(index[key(row)])
+        return tuple(buckets)
 
     def _parts(self, row: Row, slots: int) -> tuple[_Part, ...] | None:
         """Return the seeds that may find a match, whatever values the slots take."""
         parts: list[_Part] = []
         for asserted in (False, True):
-            self._lazy.parts(row, asserted)
+            plan = self._lazy.parts(row, asserted)
             node = row[TABLE].sieves[asserted]
             while node.column and not _is_among(node.column, slots):
                 node = node.branches.get(row[node.column], node.other)
-            if node.plan is None or any(
-                len(part.everything.seeds) > _LONGEST for part in node.plan
-            ):
+            if node.plan is None:
                 return None
-            for part in node.plan:
-                found = [(low, high, seed.lead(row, slots)) for low, high, seed in part.spans()]
-                if spans := [(low, high, lead) for low, high, lead in found if lead]:
+            for part in plan:
+                if len(part.everything.seeds) > _LONGEST:
+                    return None
+                spans = [
+                    (low, high, lead)
+                    for low, high, seed in part.spans()
+                    if (lead := lead_of(seed, row, slots, part.column))
+                ]
+                if spans:
                     cuts = cuts_of(spans)
-                    leads = [within(spans, start) for start in (-math.inf, *cuts)]
-                    leads.append([lead for _, _, lead in spans])
-                    table = tuple(cuts), tuple(map(tuple, leads))
+                    leads = [tuple(within(spans, start)) for start in (-math.inf, *cuts)]
+                    table = tuple(cuts), tuple(leads), part
                     parts.append((asserted, part.heap, part.base, part.column, *table))
         return tuple(parts)
+
+
+@lru_cache(maxsize=1024)
+def _steady_key(columns: tuple[int, ...], slots: int) -> Callable[[Row], Any] | None:
+    """Return what takes an index's key from a row, unless a change to the slots may alter it."""
+    return None if any(_is_among(column, slots) for column in columns) else key_of(columns)
 
 
 def _is_among(column: int, slots: int) -> bool:

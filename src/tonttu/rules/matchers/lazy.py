@@ -129,14 +129,16 @@ class Lazy:
                         key = pattern.table, join.step.exists or not join.step.group
                         self._joins.setdefault(key, {})[join] = None
         seeds = []
+        shared: dict[Level, Level] = {}
         for join in self._joins.get((table, asserted), ()):
             levels: dict[Level, list[Branch]] = {}
             for branch in join.branches:
                 if branch.lazy:
                     levels.setdefault(level_of(branch.rule), []).append(branch)
             for level, branches in levels.items():
-                seeds.append(Seed(self._planner, join, branches, 0))
-                seeds[-1].level = level
+                seed = Seed(self._planner, join, branches, 0)
+                seed.level = shared.setdefault(level, level)
+                seeds.append(seed)
         seeds.sort(key=lambda seed: (*seed.join.alpha.rank, -seed.join.serial), reverse=asserted)
         for rank, seed in enumerate(seeds):
             seed.rank, seed.bounds = rank, bounds(seed.branch, seed.join)

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tonttu.rules.compiler import Compiler
 from tonttu.rules.functions import BUILT_IN
 from tonttu.rules.model import Activation, Branch, Expr, Pattern, Shape, Step
-from tonttu.rules.order import Join, left_key, token_key
+from tonttu.rules.order import Join, way_key
 from tonttu.rules.source import Source, key_from, tuple_of
-from tonttu.rules.tables import DEAD, TIME, Buckets, Row, Token
+from tonttu.rules.tables import TIME, Buckets, Row, Token
 from tonttu.rules.values import NUMBERS
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
 _DEEPEST = 12  # Loops inside one another. Python allows 20 blocks.
+_EXACT = 2**52  # Beyond this, an integer can lie between two floats.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "eq": "eq"}
 _Field = tuple[int, int]  # A position in the token, and a column.
 # Which rows a pattern leaves to a later event, or to a later seed of this one.
@@ -37,12 +38,12 @@ _LATER = {
 
 
 class Probe(NamedTuple):
-    """A lookup that needs only the seed row, and without which a search finds nothing."""
+    """A lookup that needs only the seed row."""
 
     buckets: Buckets
     key: str
-    present: bool  # Whether the key must be in the index, or must not.
-    depth: int  # Of the step that takes its row from that bucket, or -1.
+    present: bool | None  # Whether a match needs the key to be in the index, or not to be.
+    depth: int  # Of the step that reads that bucket.
 
     def test(self, source: Source) -> str:
         return f"{self.key} {'' if self.present else 'not '}in {source.name(self.buckets)}"
@@ -74,23 +75,58 @@ def _thresholds(step: Step) -> list[tuple[int, str, int]]:
     return found
 
 
+def only_thresholds(branch: Branch) -> bool:
+    """Tell whether `bounds` says all that a branch tests, and each `not` tests one column."""
+    made = branch.shape.made
+    if "limits" not in made:
+        made["limits"] = _threshold_constants(branch.shape.steps)
+    if made["limits"] is None:
+        return False
+    for number in made["limits"]:  # noqa: SIM110 (a generator would slow the first events)
+        if not -_EXACT < branch.constants[number] < _EXACT:
+            return False
+    return True
+
+
+def _threshold_constants(steps: tuple[Step, ...]) -> list[int] | None:
+    numbers = []
+    for step in steps:
+        inner = step.group[0] if step.group else step
+        if not inner.pattern or step.exists or (step.group and step.tests):
+            return None
+        found = _thresholds(step)
+        if len(found) < len([*_conjuncts(inner.pattern.own + inner.tests)]):
+            return None
+        if any(name == "eq" or (step.group and at != found[0][0]) for at, name, _ in found):
+            return None
+        numbers += [number for _, _, number in found]
+    return numbers
+
+
 def bounds(branch: Branch, join: Join) -> dict[int, tuple[float, float]]:
     """Return by column the range, without its upper end, outside which no row enters a join."""
-    made = branch.shape.made
-    if ("thresholds", join.depth) not in made:
-        made["thresholds", join.depth] = _thresholds(join.step)
+    if join.bounds is None:
+        made, key = branch.shape.made, ("thresholds", join.depth)
+        if key not in made:
+            made[key] = _thresholds(join.step)
+        limits = [(column, name, branch.constants[number]) for column, name, number in made[key]]
+        join.bounds = _spans(*limits)
+    return join.bounds
+
+
+@lru_cache(maxsize=4096)  # Rules then share the result, which keeps it in the CPU's cache.
+def _spans(*limits: tuple[int, str, float]) -> dict[int, tuple[float, float]]:
     spans: dict[int, tuple[float, float]] = {}
-    for column, name, number in made["thresholds", join.depth]:
-        span = _span(name, branch.constants[number])
+    for column, name, number in limits:
+        span = _span(name, number)
         if column in spans:
             span = max(span[0], spans[column][0]), min(span[1], spans[column][1])
         spans[column] = span
     return spans
 
 
-@lru_cache(maxsize=4096)  # Rules then share their floats, which keeps those in the CPU's cache.
 def _span(comparison: str, number: float) -> tuple[float, float]:
-    if not -(2**52) < number < 2**52:  # Beyond that, an integer can lie between two floats.
+    if not -_EXACT < number < _EXACT:
         return -math.inf, math.inf
     at, above = float(number), math.nextafter(number, math.inf)
     low = -math.inf if comparison[0] == "<" else above if comparison == ">" else at
@@ -107,11 +143,7 @@ def _cannot_fail(test: Expr) -> bool:
 
 def _sort(found: list[Token], row: Row, seed: "Seed") -> None:
     """Put the ways through the steps before a seed's in firing order."""
-    joins = seed.branch.joins[: seed.join.depth]
-    if row[TIME] < DEAD:
-        found.sort(key=lambda token: token_key(joins, token))
-    else:
-        found.sort(key=lambda t: left_key(key := token_key(joins, t), row, key), reverse=True)
+    found.sort(key=way_key(seed.join, seed.branch.joins, row[TIME]))
 
 
 class Planner:
@@ -157,7 +189,7 @@ class _Writer(Compiler):
         self._later = {start + n: _LATER[limit] for n, limit in enumerate(limits)}
         self._positive = self._steps[depth].pattern is not None
         self._position = sum(step.pattern is not None for step in self._steps[:depth])
-        self._depths = {id(step.pattern): n for n, step in enumerate(self._steps)}
+        self._depths = {id(step.pattern or step.sole): n for n, step in enumerate(self._steps)}
         self._from_seed: dict[_Field, str] = {}  # Fields that equal one of the seed row.
         self.probes: list[Probe] = []
         self._loops = 0
@@ -210,8 +242,8 @@ class _Writer(Compiler):
         known = known | {column: f"c[{number:d}]" for column, number in pattern.constants}
         columns = tuple(sorted(known))
         index, key = pattern.table.index(columns), key_from([known[column] for column in columns])
-        if present is not None and not self._start and not re.search("r[0-9]", key):
-            self.probes.append(Probe(index, key, present, self._depths.get(id(pattern), -1)))
+        if not self._start and not re.search("r[0-9]", key):
+            self.probes.append(Probe(index, key, present, self._depths[id(pattern)]))
         return self.name(index), key
 
     def _joined(self, pattern: Pattern) -> dict[int, str]:

@@ -3,24 +3,20 @@
 import math
 import re
 from bisect import bisect
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from tonttu.rules.agenda import Level
-from tonttu.rules.matchers.plans import Planner, Probe, bounds
+from tonttu.rules.matchers.plans import Planner, Probe
 from tonttu.rules.model import Activation, Branch, Pattern
 from tonttu.rules.order import Join
-from tonttu.rules.source import Source, tuple_of
-from tonttu.rules.tables import FIRST_SLOT, Row
+from tonttu.rules.source import Source
+from tonttu.rules.tables import Row
 
 _HOT = 300  # Uses after which a choice is worth generating code for.
 _LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
 _Item = TypeVar("_Item")
-# A seed; and perhaps a bucket of one row that it needs, with a column and the range for that.
-Lead = tuple["Seed", list[Row] | None, int, float, float]
 
 
 def cuts_of(spans: list[tuple[float, float, _Item]]) -> list[float]:
@@ -41,7 +37,7 @@ class Seed:
 
     __slots__ = (
         "bounds", "branch", "branches", "children", "constants", "depth", "gate", "join",
-        "level", "planner", "probes", "rank", "run",
+        "level", "outline", "planner", "probes", "rank", "run",
     )  # fmt: skip
     bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
     gate: Join | None  # A first pattern that many rules wait for.
@@ -53,7 +49,8 @@ class Seed:
     def __init__(self, planner: Planner, join: Join, branches: list[Branch], depth: int) -> None:
         self.planner, self.join, self.branches, self.depth = planner, join, branches, depth
         self.branch, self.constants = branches[0], branches[0].constants
-        self.probes: list[Probe] = []
+        self.probes: Sequence[Probe] = ()
+        self.outline: Any = None  # What `leads.py` keeps.
         self.run = _prepare_and_run
 
     @property
@@ -62,7 +59,7 @@ class Seed:
         assert pattern
         return pattern
 
-    def prepare(self) -> None:
+    def _prepare(self) -> None:
         """Get the search, and the children for where the rules part ways."""
         branches, joins = self.branches, self.branch.joins
         end = max(self.depth, self.join.depth + 1)
@@ -80,35 +77,15 @@ class Seed:
         search = self.planner.search(self.branch, self.join, self.depth, end, bool(ways))
         self.run, self.probes = search
 
-    def lead(self, row: Row, slots: int) -> Lead | None:
-        """Return None if a row fails a probe that reads none of the slots whose bits are set."""
+    def prepared(self) -> Callable[..., Iterator[Activation]]:
+        """Return the search, which is made on first use."""
         if self.run is _prepare_and_run:
-            self.prepare()
-        made, key = self.branch.shape.made, (self.run, slots)
-        if key not in made:
-            cells = [f"s[{FIRST_SLOT + n:d}]" for n in range(slots.bit_length()) if slots >> n & 1]
-            source = Source("s, c")
-            steady = [p for p in self.probes if not any(cell in p.key for cell in cells)]
-            source.line(f"if {' and '.join(p.test(source) for p in steady) or True}:")
-            buckets = [
-                f"({p.depth:d}, {source.name(p.buckets)}[{p.key}])" for p in steady if p.depth >= 0
-            ]
-            source.line(f" return {tuple_of(buckets)}")
-            made[key] = source.function()
-        found = made[key](row, self.constants)
-        if found is None:
-            return None
-        for depth, bucket in found:
-            if len(bucket) == 1:
-                for column, span in bounds(self.branch, self.branch.joins[depth]).items():
-                    return self, bucket, column, *span
-        return self, None, 0, 0, 0
+            self._prepare()
+        return self.run
 
 
 def _prepare_and_run(row: Row, time: int, seed: Seed, *token: Any) -> Iterator[Activation]:
-    if seed.run is _prepare_and_run:
-        seed.prepare()
-    yield from seed.run(row, time, seed, *token)
+    yield from seed.prepared()(row, time, seed, *token)
 
 
 def play(seeds: list[Seed], row: Row, time: int) -> Iterator[Activation]:
@@ -132,7 +109,9 @@ class Choice:
         source.line("seeds = []")
         names: dict[str, str] = {}
         for seed in self.seeds:
-            tests = [_spelled(source, seed, probe) for probe in seed.probes]
+            tests = [
+                _spelled(source, seed, probe) for probe in seed.probes if probe.present is not None
+            ]
             if tests and tests[0] not in names:
                 names[tests[0]] = source.temporary()
                 source.line(f"{names[tests[0]]} = {tests[0]}")
@@ -169,8 +148,8 @@ class Part:
         self.sift: Callable[[Row], list[Seed]] | None = None  # Does all of `choose`, if it can.
         self._spans: list[tuple[float, float, Seed]] = []
         self.has_exists = any(map(attrgetter("join.step.exists"), seeds))
-        columns = Counter(chain.from_iterable(map(attrgetter("bounds"), seeds)))
-        self.column = max(columns, key=columns.__getitem__, default=0)
+        columns = [column for seed in seeds for column in seed.bounds]
+        self.column = max(set(columns), key=columns.count) if columns else 0
         self.cuts = cuts_of(self.spans()) if columns else []
         self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
 

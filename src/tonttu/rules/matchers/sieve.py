@@ -1,6 +1,5 @@
 """A discrimination tree: from a row to the patterns whose constants it has."""
 
-from collections import Counter
 from itertools import chain
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
@@ -38,8 +37,8 @@ class Sieve(Generic[Item]):
     def _grow(self) -> None:
         wanting = self._wanting + self._shared
         self._wanting = self._shared = []
-        columns = Counter(chain.from_iterable(map(itemgetter(0), wanting)))
-        column = max(columns.keys() - self._tested, key=columns.__getitem__, default=0)
+        columns = [*chain.from_iterable(map(itemgetter(0), wanting))]
+        column = max(set(columns).difference(self._tested), key=columns.count, default=0)
         if not column:
             self.items = list(map(itemgetter(1), wanting))
             return
