@@ -8,18 +8,21 @@ Room1_Temperature.csv. Without it, the forecasts are left out.
 
 import argparse
 import itertools
+import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from tonttu import mdp
 from tonttu.agent import Agent, Event
 from tonttu.home.heating import fitting
 from tonttu.home.heating.building import TICK_S, Building, Fabric
 from tonttu.home.heating.decider import Warming
 from tonttu.home.heating.learning import follow, learn_heating
-from tonttu.home.heating.planning import USUAL_WEIGHTS
+from tonttu.home.heating.planning import FEATURES, USUAL_WEIGHTS
+from tonttu.home.heating.questions import WEIGHT_RANGE, Comfort
 from tonttu.home.heating.record import clock_hour
 from tonttu.home.heating.routine import LOOK_S, day_and_slot
 from tonttu.home.heating.simulation import Valves, with_heating
@@ -29,6 +32,7 @@ from tonttu.home.model import learn
 from tonttu.home.rules.facts import BELIEFS
 from tonttu.home.rules.limits import build_guard
 from tonttu.home.simulator import Scenario, simulate
+from tonttu.regret import Interview
 
 DAY = 24 * STEPS_AN_HOUR
 LEARNED_DAYS, SCORED_DAYS = 21, 7
@@ -107,6 +111,7 @@ class Trial:
             Building(lived.truth, self.home.zone, fabric, seed=seed),
             Valves(self.home),
         )
+        self._fresh = building.copied(1)
         building.run(valves, self._cut)
         self._start, sensed = building, lived.history.between(0, self._cut)
         occupancy = learn(sensed, self.home).occupancy
@@ -134,7 +139,10 @@ class Trial:
         return self.score(lambda _: levels, len(levels))
 
     def schedules(self):
-        """Each room is warm in the half hours in which it was truly used most, and before."""
+        """Each room is warm in the half hours in which it was truly used most, and before.
+
+        Return the scores of those that had been best at some price of discomfort, and of all.
+        """
         past = slice(self._start.tick)
         use = np.zeros((2, 2, 48, len(self._rooms)))
         for day, slot in itertools.product(range(2), range(48)):
@@ -145,7 +153,7 @@ class Trial:
         for width, least, lead, warm, cool in itertools.product(
             (1, 3),
             (0.01, 0.03, 0.06, 0.1, 0.15, 0.25, 0.4),
-            range(5),
+            range(1, 7),
             (21, 21.5, 22, 22.5),
             (15, 17, 19),
         ):
@@ -155,7 +163,16 @@ class Trial:
             )
             plans.append(np.where(awake, warm, np.where(asleep, max(cool, warm - 4), cool)))
         plans = np.array(plans)
-        return self.score(lambda b: plans[:, self._days[b.tick], self._slots[b.tick]], len(plans))
+
+        def control(building):
+            return plans[:, self._days[building.tick], self._slots[building.tick]]
+
+        kwh, discomfort = self._fresh.copied(len(plans)).run(control, self._cut)
+        best = np.unique(
+            [(kwh + price * discomfort).argmin() for price in np.geomspace(0.1, 100, 99)]
+        )
+        scores = self.score(control, len(plans))
+        return scores[best], scores
 
     def reactive(self):
         """A room is warm for a while after motion in it, or anywhere, and has a night setting."""
@@ -210,20 +227,56 @@ HOMES = {
 def building(seed, scales):
     print(
         "Simulated: kWh a day at Tonttu's discomfort (degree-hours a day). Tonttu has its default",
-        "settings. Each rival has the settings that were best, in hindsight, on the scored week.\n",
+        "settings. Constant and reactive have the settings that were best on the scored week itself.\n",
     )
     rows = []
     for name, (scenario, fabric) in HOMES.items():
         trial = Trial(scenario, fabric, seed)
-        rivals = trial.constant(), trial.schedules(), trial.reactive()
+        rivals = trial.constant(), trial.reactive(), *trial.schedules()
         for scale in scales:
             kwh, discomfort, writes = trial.tonttu([1, *np.multiply(USUAL_WEIGHTS[1:], scale)])
             theirs = [least_energy(points, discomfort) for points in rivals]
             figures = [f"{x:.1f}" for x in (discomfort, kwh, *theirs)]
+            below = [f"{1 - kwh / min(some):.1%}" for some in (theirs[:-1], theirs)]
             label = name if scale == 1 else f"{name}, weights x {scale:g}"
-            rows.append([label, *figures, f"{1 - kwh / min(theirs):.1%}", f"{writes:.0f}"])
-    header = "Discomfort", "Tonttu", "Constant", "Fixed schedule", "Reactive", "Below the best"
-    table(["Home", *header, "Writes a day"], rows)
+            rows.append([label, *figures, *below, f"{writes:.0f}"])
+    ways = "Tonttu", "Constant", "Reactive", "Best schedule so far", "Best schedule in hindsight"
+    margins = "Below the first three", "Below all four"
+    table(["Home", "Discomfort", *ways, *margins, "Writes a day"], rows)
+
+
+def questions(seed, users):
+    """Interview simulated households on two rooms of a learned home."""
+    trial = Trial(*HOMES["Two, one at home by day"], seed)
+    home, rng, rows = trial.home, np.random.default_rng(seed), []
+    rooms = {name: trial.model.rooms[name] for name in ("living", "bedroom")}
+    model = trial.model.model_copy(update={"rooms": rooms})
+    for slip, confident in (0, False), (0, True), (0.1, True):
+        counts, seconds, held = [], [], []
+        for _ in range(users):
+            true = np.exp(rng.uniform(*np.log(WEIGHT_RANGE), 6))
+            topic = Comfort(home, home.heating, model, [])
+            problem = topic.interview.problem
+            if not confident:
+                topic.interview = Interview(problem, slip=0)
+                topic.small = 0.01 * topic.loss
+            while topic.interview.asked < 60:
+                began = time.process_time()
+                if (offer := topic.ask()) is None:
+                    break
+                seconds.append(time.process_time() - began)
+                worth = sum(true[FEATURES.index(x) - 1] * y for x, y in offer.given_up.items())
+                agrees = (offer.saving > worth) != (rng.random() < slip)
+                offer._replace(answer="yes" if agrees else "no").tell(topic.interview)
+            world, acted_on = problem.model_at(true), problem.model_at(topic.weights)
+            lost = mdp.solve(world).values - mdp.evaluate(world, mdp.solve(acted_on)).values
+            held.append(world.start @ lost * (1 - world.discount) <= topic.bound + 1e-6)
+            counts.append(topic.interview.asked)
+        stop = "0.5% of the bill, 95% sure" if confident else "1% of the first regret"
+        times = f"{np.mean(seconds):.2f}", f"{max(seconds):.2f}"
+        rows.append([f"{slip:.0%}", stop, f"{np.mean(counts):.1f}", f"{np.mean(held):.0%}", *times])
+    print(f"Simulated: {users} households, six weights, {len(problem.model.rewards):,} states.\n")
+    table(["Slips", "Stops at", "Questions", "Bound held", "Mean s", "Longest s"], rows)
 
 
 if __name__ == "__main__":
@@ -232,8 +285,11 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scales", type=float, nargs="+", default=[1], help="of the weights")
+    parser.add_argument("--users", type=int, default=10)
     options = parser.parse_args()
     if options.data and "forecasts" in options.parts:
         forecasts(options.data)
     if "building" in options.parts:
         building(options.seed, options.scales)
+    if "questions" in options.parts:
+        questions(options.seed, options.users)

@@ -43,6 +43,10 @@ def test_shadow_sends_nothing_and_says_what_it_would_do(study):
     assert "would have it 15" in room.why
 
 
+def test_what_was_only_shown_does_not_delay_the_first_write(study):
+    assert study().promote().calls == [15]
+
+
 def test_a_room_that_is_not_learned_is_left_alone_even_if_promoted(study):
     room = study(model=None).promote()
     room.live(1)

@@ -17,7 +17,7 @@ class Guard:
 
     `allowed` maps each output to the values it may take, or to None for any value.
     `rate` is (commands, seconds): no output gets more than that many in any such span.
-    `rates` gives further such pairs by output.
+    `rates` gives further such pairs by output, which commands in shadow do not use up.
     A check that raises, or returns neither a `Veto` nor None, stops the command.
     """
 
@@ -29,6 +29,7 @@ class Guard:
         rate: tuple[int, float] | None = None,
         rates: Mapping[str, Iterable[tuple[int, float]]] | None = None,
     ) -> None:
+        self._sparing = frozenset(rates or ())
         common = [rate] if rate else []
         self._rates = {x: [*common, *(rates or {}).get(x, ())] for x in allowed}
         for one in chain(common, *self._rates.values()):
@@ -43,7 +44,8 @@ class Guard:
     def review(self, command: Command, readings: Mapping[str, Hashable]) -> Veto | None:
         """Return the first veto, or None and count the command as sent."""
         veto = self.veto(command, readings)
-        if veto is None and (rates := self._rates[command.output]):
+        is_free = command.shadow and command.output in self._sparing
+        if veto is None and not is_free and (rates := self._rates[command.output]):
             sent = self._sent[command.output]
             if len(sent) == max(rates)[0]:
                 sent.popleft()

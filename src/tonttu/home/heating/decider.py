@@ -85,7 +85,7 @@ class Warming(Decider):
         self._watch = Watch()
         self._plan: _Plan | None = None
         self._presence, self._recent = np.array([1.0, 0, 1, 0]), np.array([1.0, 0, 1, 0])
-        self._heard_at, self._is_believed = 0.0, False  # Until it is, somebody may be there.
+        self._heard_at = self._settled_at = 0.0
         self._since: dict[str, float] = {}  # When each of several things last held.
         self._writes = deque[float](maxlen=heating.writes_per_day)
         self._wanted: float | None = None
@@ -96,7 +96,7 @@ class Warming(Decider):
         return f"Heating {self.room}"
 
     def start(self, context: Context) -> None:
-        self._heard_at = context.now
+        self._heard_at, self._settled_at = context.now, context.now + LOOK_S
         self._since = dict.fromkeys(["changed", "read", "sensed", "home"], context.now)
         self._hear(context)
         context.wake_at(context.now)
@@ -119,6 +119,7 @@ class Warming(Decider):
             self._since, self._recent = dict(saved["since"]), np.array(saved["recent"])
             self._wanted, self._reading = saved["wanted"], saved["reading"] or math.nan
             self._watch.restore(saved["watch"])
+            self._settled_at = 0
         self.on_timer(context, None)
 
     def on_event(self, context: Context, event: Event) -> None:
@@ -173,8 +174,8 @@ class Warming(Decider):
             self._presence = presence(
                 awake, asleep, np.array([x[0] in self._served for x in rooms])
             )
-            self._recent = self._recent if self._is_believed else self._presence
-            self._is_believed = True
+        if now < self._settled_at:  # There is no past to average over yet.
+            self._recent = self._presence
         sample = self.thermostat.sample(readings)
         self._watch.hear(now, sample)
         is_read = math.isfinite(sample.temperature + sample.set_point)

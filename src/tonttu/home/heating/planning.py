@@ -22,7 +22,7 @@ PERIODS = {"morning": (5, 10), "daytime": (10, 17), "evening": (17, 22), "late":
 USUAL_WEIGHTS = (1.0, *[14.0] * 6)  # The mean of what is believed before any answer.
 DISCOUNT = 0.99
 SLOT_H = SLOT_S / 3600
-_UNFELT_C = 0.25
+_UNFELT_C = 0.1
 _SUBSTEPS = 6
 
 

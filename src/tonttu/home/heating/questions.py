@@ -78,7 +78,7 @@ class Topic(ABC):
     def bound(self) -> float:
         """The most that acting on them loses in a step, with the interview's confidence."""
         interview = self.interview
-        return interview.advice.bound * (1 - interview.problem.model.discount)
+        return interview.bound_at(self.weights) * (1 - interview.problem.model.discount)
 
     @property
     @abstractmethod
@@ -97,7 +97,7 @@ class Topic(ABC):
 class Comfort(Topic):
     """The six weights of discomfort, on one MDP that holds every learned room's usual day."""
 
-    name, small = "comfort", 0.01
+    name, small = "comfort", 0.005
 
     def __init__(
         self, home: Home, heating: Heating, model: HeatingModel, said: Iterable[Said]

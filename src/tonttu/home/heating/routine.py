@@ -76,7 +76,8 @@ def learn_routine(stretches: Iterable[tuple[float, Floats]], zone: tzinfo) -> Ro
     near, far = (
         gaussian_filter1d(tally, x, axis=1, mode="wrap") for x in (_NEAR_SLOTS, _FAR_SLOTS)
     )
-    staying = np.c_[np.eye(count), np.eye(count, 2)]
+    # A situation that was never met lasts for a few hours, and then the room may be wanted.
+    staying = np.c_[0.8 * np.eye(count) + 0.2 * np.eye(count)[Situation.HERE], np.eye(count, 2)]
     tally = near + _OTHER_DAYS * near[::-1] + _FAR * far.sum(axis=0) + 0.01 * staying
     shares = (tally / tally[..., :count].sum(axis=-1, keepdims=True)).round(3)
     moves = shares[..., :count]
