@@ -10,7 +10,17 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tonttu.core import InputError, LimitError, ModelError
-from tonttu.mdp import MDP, Solution, explore, from_table, read, solve, solve_horizon, write
+from tonttu.mdp import (
+    MDP,
+    Solution,
+    evaluate,
+    explore,
+    from_table,
+    read,
+    solve,
+    solve_horizon,
+    write,
+)
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "mdp"
 
@@ -131,3 +141,48 @@ def test_junk_under_any_key_is_read_or_refused_with_the_files_name(tmp_path, jun
                 faults.append(str(error))
     assert len(faults) > 20
     assert all(fault.startswith(str(path)) for fault in faults)
+
+
+LAP = {"start": {"go": [(1, "goal", 1)]}, "goal": {"go": [(1, "start", 0)]}}
+
+
+def test_one_terminal_state_needs_no_list():
+    assert solve(from_table(LAP, 0.5, terminal="goal")).values.tolist() == [1, 0]
+    explored = explore("start", ["go"], lambda s, a: LAP[s][a], 0.5, terminal="goal")
+    assert solve(explored).values.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("mask", [[0, 0, 1], [1, 0], [False, True], [0, 0]])
+def test_terminal_states_may_be_marked_by_ones_and_zeros(mask, tmp_path):
+    stay, rewards = np.eye(len(mask))[:, None].tolist(), [[1]] * len(mask)
+    assert MDP(stay, rewards, 0.5, terminal=mask).terminal.tolist() == mask
+    data = {"discount": 0.5, "transitions": stay, "rewards": rewards, "terminal": mask}
+    (path := tmp_path / "m").write_text(json.dumps({"format": "tonttu mdp", "version": 1} | data))
+    assert read(path).terminal.tolist() == mask
+
+
+@pytest.mark.parametrize("names", [None, [False, True], [1, 0]])
+def test_two_terminal_states_are_not_read_back_as_a_mask(names, tmp_path):
+    model = MDP(np.eye(2)[:, None], [[1], [2]], 0.5, terminal=[True, True], state_names=names)
+    write(model, tmp_path / "m")
+    assert read(tmp_path / "m").terminal.all()
+
+
+@pytest.mark.parametrize(
+    ("slip", "fault"),
+    [
+        (lambda: from_table(LAP, 0.5, terminal=["gaol"]), "nowhere in the table. Did you mean"),
+        (
+            lambda: explore((0, 0), ["go"], lambda *_: [(1, (3, 2), 1)], 0.5, terminal=(3, 2)),
+            r"give \[\(3, 2\)\]",
+        ),
+        (lambda: explore([0, 0], ["go"], lambda *_: [], 0.5), "must be hashable"),
+        (lambda: explore(0, ["go"], lambda *_: None, 0.5), "needs a list of outcomes, not None"),
+        (lambda: solve("room.json"), "an MDP is needed"),
+        (lambda: solve_horizon(from_table(LAP, 1), 2, final={"goal": 1}), "order of `state_names`"),
+        (lambda: evaluate(m := from_table(LAP, 0.5), solve_horizon(m, 2)), "policy for each step"),
+    ],
+)
+def test_a_usual_slip_is_named(slip, fault):
+    with pytest.raises(InputError, match=fault):
+        slip()

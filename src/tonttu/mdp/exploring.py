@@ -36,8 +36,10 @@ def explore(
     """
     checked_discount(discount)
     limit = Limit("states", most_states, "raise most_states, or make the states coarser")
-    ends = dict(terminal) if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
+    ends = _worths(terminal)
     everywhere = () if callable(actions) else tuple(actions)
+    if not isinstance(start, Mapping | Hashable):
+        raise ModelError(f"a state must be hashable, as a tuple is, not {start!r}")
     states = list(start) if isinstance(start, Mapping) else [start]
     state_numbers = {state: at for at, state in enumerate(states)}
     action_numbers: dict[Hashable, int] = {}
@@ -49,7 +51,12 @@ def explore(
             continue
         for action in dict.fromkeys(actions(state) if callable(actions) else everywhere):
             before, gain = len(chances), 0.0
-            for outcome in outcomes(state, action):
+            listed = outcomes(state, action)
+            try:
+                each = iter(listed)
+            except TypeError:
+                raise _no_outcomes(state, action, listed) from None
+            for outcome in each:
                 try:
                     chance, target, reward = outcome
                     if chance == 0:
@@ -68,6 +75,8 @@ def explore(
             choices.append(action_numbers.setdefault(action, len(action_numbers)))
             lengths.append(len(chances) - before)
             gains.append(gain)
+    if isinstance(terminal, tuple) and terminal and terminal in state_numbers:
+        raise ModelError(f"terminal must list states; for this one, give [{terminal!r}]")
     names = list(action_numbers or everywhere)
     if not names:
         raise ModelError("no state has an action")
@@ -115,10 +124,11 @@ def from_table(
     >>> from_table({"cold": {"wait": [(1, "cold", -1)], "heat": [(1, "warm", -2)]}, "warm": {}}, 1)
     <MDP of 2 states and 2 actions, discount 1>
     """
-    ends = dict(terminal) if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
+    ends = _worths(terminal)
     known = dict.fromkeys([*table, *ends])
     if not known:
         raise ModelError("the table has no states")
+    unused = {state: None for state in ends if state not in table}
     end: Hashable = "end"
     while end in known:
         end = (end,)
@@ -130,17 +140,18 @@ def from_table(
 
     def outcomes(state: Hashable, action: Hashable) -> Outcomes:
         if not isinstance(listed := table[state][action], Iterable):
-            raise ModelError(f"{state!r} under {action!r} needs a list of outcomes, not {listed!r}")
+            raise _no_outcomes(state, action, listed)
         for outcome in listed:
             match outcome:
-                case (_, target, _) | (_, target, _, _) if (
-                    isinstance(target, Hashable) and target not in known
-                ):
-                    hint = did_you_mean(str(target), (s for s in known if isinstance(s, str)))
-                    raise ModelError(
-                        f"{state!r} under {action!r} leads to {target!r}, which is not a state."
-                        + (hint or " List it in the table, or as terminal")
-                    )
+                case (_, target, _) | (_, target, _, _) if isinstance(target, Hashable):
+                    if target not in known:
+                        hint = did_you_mean(str(target), (s for s in known if isinstance(s, str)))
+                        raise ModelError(
+                            f"{state!r} under {action!r} leads to {target!r}, which is not a state."
+                            + (hint or " List it in the table, or as terminal")
+                        )
+                    unused.pop(target, None)
+            match outcome:
                 case (chance, target, reward, ended):
                     yield chance, end if ended else target, reward
                 case _:
@@ -148,6 +159,20 @@ def from_table(
 
     uniform = dict.fromkeys(known, 1 / len(known))
     model = explore(uniform, actions, outcomes, discount, terminal=ends, most_states=PAIRS.most)
+    for state in unused:
+        hint = did_you_mean(str(state), (s for s in table if isinstance(s, str)))
+        raise ModelError(f"the terminal state {state!r} is nowhere in the table.{hint}")
     if isinstance(start, list | np.ndarray) and len(start) == len(known):
         start = dict(zip(known, start, strict=True))
     return model if start is None else model.with_start(start)
+
+
+def _worths(terminal: Mapping[Any, float] | Iterable[Hashable]) -> dict[Hashable, float]:
+    """Return the value of each terminal state, given one, several or a mapping."""
+    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
+        terminal = [terminal]
+    return dict(terminal) if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
+
+
+def _no_outcomes(state: Hashable, action: Hashable, given: object) -> ModelError:
+    return ModelError(f"{state!r} under {action!r} needs a list of outcomes, not {given!r}")

@@ -18,7 +18,7 @@ from tonttu.mdp.documents import (
     written_names,
 )
 from tonttu.mdp.exploring import from_table
-from tonttu.mdp.model import MDP
+from tonttu.mdp.model import MDP, is_mask
 from tonttu.mdp.names import position
 from tonttu.mdp.solution import Solution
 
@@ -101,7 +101,10 @@ def _from_arrays(data: dict[str, Any], terminal: Any) -> MDP:
     if rewards.ndim != 2 or not rewards.size:
         raise InputError("'rewards' must have a row for each state, with a number for each action")
     states = read_names(data.get("states"), "states", rewards.shape[0])
-    if isinstance(terminal, list):
+    # A list of the states' own names, which is what `write` writes, is never a mask.
+    if isinstance(terminal, list) and not (
+        is_mask(terminal, len(states)) and repr(terminal) != repr(list(states))
+    ):
         terminal = np.isin(range(len(states)), [position(states, end, "state") for end in terminal])
     return MDP(
         _sparse(data["entries"], *rewards.shape) if "entries" in data else data["transitions"],

@@ -1,7 +1,7 @@
 """The finite Markov decision process."""
 
 import copy
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -148,10 +148,7 @@ class MDP:
         if isinstance(terminal, str) or not isinstance(terminal, Iterable):
             terminal = [terminal]
         listed = terminal if isinstance(terminal, np.ndarray) else list(terminal)
-        is_mask = len(listed) == len(ends) and all(
-            isinstance(flag, bool | np.bool_) for flag in listed[:3]
-        )
-        if is_mask and not isinstance(terminal, Mapping):
+        if not isinstance(terminal, Mapping) and is_mask(listed, len(ends)):
             ends |= flags(listed, ends.shape, "terminal")
         else:
             states = [position(self.state_names, name, "state") for name in listed]
@@ -191,6 +188,16 @@ def checked_discount(discount: object) -> float:
     return float(discount)
 
 
+def is_mask(listed: Sequence[Any] | NDArray[Any], states: int) -> bool:
+    """Tell whether this gives a truth value for each state, as True and False or as 1 and 0."""
+    if len(listed) != states:
+        return False
+    if all(isinstance(flag, bool | np.bool_) for flag in listed[:3]):
+        return True
+    # Read as states, it would repeat one or else leave no state that is not terminal.
+    return states > 1 and all(isinstance(flag, Real) and flag in (0, 1) for flag in listed)
+
+
 def flags(given: Any, shape: tuple[int, ...], what: str) -> Flags:
     """Return `given` as an array of truth values with that shape, or raise `ModelError`."""
     array = given if isinstance(given, np.ndarray) else numbers(given, what)
@@ -199,19 +206,19 @@ def flags(given: Any, shape: tuple[int, ...], what: str) -> Flags:
     return array.astype(bool)
 
 
-def distribution(start: Any, names: Names) -> Floats:
+def distribution(start: Any, names: Names, what: str = "the start") -> Floats:
     """Return (states,) chances, from a state's name, a mapping of names to chances, or an array."""
     chances = np.zeros(len(names))
     if isinstance(start, Mapping):
         states = [position(names, name, "state") for name in start]
-        if (given := numbers([*start.values()], "the chances of the start")).ndim != 1:
-            raise ModelError("the chance of starting in a state must be one number")
+        if (given := numbers([*start.values()], f"the chances of {what}")).ndim != 1:
+            raise ModelError(f"the chance of a state in {what} must be one number")
         chances[states] = given
     elif isinstance(start, Hashable):
         chances[position(names, start, "state")] = 1
-    elif (chances := numbers(start, "the chances of the start")).shape != (len(names),):
-        raise ModelError(f"the start must have shape ({len(names)},), not {chances.shape}")
-    return distributions(chances, lambda _: "the chances of the start")
+    elif (chances := numbers(start, f"the chances of {what}")).shape != (len(names),):
+        raise ModelError(f"{what} must have shape ({len(names)},), not {chances.shape}")
+    return distributions(chances, lambda _: f"the chances of {what}")
 
 
 def frozen(array: Array) -> Array:

@@ -90,6 +90,8 @@ def action_chances(model: Model, policy: Policy) -> Floats:
     states, actions = model.state_names, model.action_names
     if isinstance(policy, Mapping):
         policy = _from_names(model, policy)
+    if isinstance(policy, Solution) and policy.policy.ndim > 1:
+        raise InputError("a horizon has a policy for each step; give one, as `solution.policy[0]`")
     given = numbers(policy.policy if isinstance(policy, Solution) else policy, "a policy's entries")
     if given.shape == (len(states),):
         if not (fit := np.isin(given, range(len(actions)))).all():

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -66,6 +66,8 @@ def solve(
     _check_options(method, tolerance, iterations, seconds)
     run = _METHODS[method]
     if not isinstance(model, MDP):
+        if not hasattr(model, "suited"):
+            raise InputError(f"an MDP is needed, such as `read` gives, not {type(model).__name__}")
         model = model.suited(flat=run is linear_program)
     best = model.back_up(first_values(len(model.rewards), warm_start, "a warm start"))
     if model.discount == 1:
@@ -112,6 +114,8 @@ def first_values(states: int, given: Solution | ArrayLike | None, what: str) -> 
     """Return a checked copy of the values that a solver begins from, which errors call `what`."""
     if given is None:
         return np.zeros(states)
+    if isinstance(given, Mapping):
+        raise InputError(f"{what} must list a value for each state, in the order of `state_names`")
     values = numbers(given.values if isinstance(given, Solution) else given, what)
     if values.shape != (states,) or not np.abs(values).max() <= 1e120:
         raise InputError(f"{what} needs a finite value for each of the {states} states")
