@@ -147,7 +147,7 @@ FAULTS = [
     (FILLED.replace("a b c", "2.5"), ":2: 2.5 cannot be the number of states"),
     (FILLED.replace("discount: 0.5", ""), "has no 'discount:' line"),
     ("My model\n" + FILLED, ":1: expected a heading such as 'states:', but found 'My'"),
-    ("", "expected a heading"),
+    ("", "holds no model"),
     (FACTORED.replace("0.3 0.7", "0.3 0.8"), ":24:14: .* 'eye' given lamp1=lit sum to 1.1"),
     (FACTORED.replace("s1 dark", "s1 drak"), ":19:8: 'lamp0' has no value 'drak'. Did you"),
     (FACTORED.replace("0 1 1 0", "0 1"), "<ProbTable> needs 4 finite numbers"),

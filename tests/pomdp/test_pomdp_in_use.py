@@ -129,3 +129,20 @@ def test_the_tiger_example_runs(tiger_file, tmp_path, monkeypatch, capsys):
     runpy.run_path(str(tiger_file.with_suffix(".py")))
     assert "left at 97%: open-right" in capsys.readouterr().out
     assert (tmp_path / "tiger.png").stat().st_size > 5000
+
+
+def test_a_belief_may_be_given_by_name():
+    stay, names = np.eye(2)[:, None].repeat(2, axis=1), ["left", "right"]
+    hints = [[[0.8, 0.2], [0.2, 0.8]]] * 2
+    model = pomdp.POMDP(stay, hints, np.eye(2), 0.5, start="right", state_names=names)
+    assert model.start.tolist() == [0, 1]
+    assert model.update({"right": 0.5, "left": 0.5}, 0, 0) == pytest.approx([0.8, 0.2])
+    assert pomdp.solve(model, method="qmdp").action({"right": 0.9, "left": 0.1}) == 1
+    with pytest.raises(InputError, match=r"the chances of the belief sum to 0\.5"):
+        model.update({"left": 0.5}, 0, 0)
+
+
+@pytest.mark.parametrize("result", [(0, "seen", 1), (0, ["seen"], 1, False), None])
+def test_a_simulator_with_the_wrong_result_is_told_the_right_one(result):
+    with pytest.raises(InputError, match="next state, observation, reward, ended"):
+        POMCP(lambda *_: result, lambda _: 0, ["go"], discount=0.9)

@@ -90,6 +90,8 @@ class _Reader:
         heads = np.flatnonzero(self.is_colon[1:] & ~np.roll(self.is_colon, 1)[:-1])
         for qualifier in ("include", "exclude"):
             heads[words.codes[heads] == words.code(qualifier)] -= 1
+        if not words.count:
+            raise InputError("holds no model", Place(words.path))
         if not len(heads) or heads[0]:
             raise words.error(0, f"expected a heading such as 'states:', but found {words[0]!r}")
         return heads
@@ -151,7 +153,7 @@ class _Reader:
         is_row = words[head + 1] == ":" and words.are_numbers(body)
         with self._blaming(head):
             if is_row and len(body) == states and (states > 1 or words[body[0]] != "0"):
-                return checked_belief(words.numbers(body), states, "the start")
+                return checked_belief(words.numbers(body), range(states), "the start")
             if is_row and len(body) > 1:
                 raise InputError(f"the start needs {states} probabilities, not {len(body)}")
             listed = np.ones(states, bool)

@@ -1,6 +1,6 @@
 """The finite partially observable Markov decision process."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -13,10 +13,12 @@ from tonttu.belief import ImpossibleReading, condition
 from tonttu.core import Limit, ModelError, Place
 from tonttu.core.distributions import check_entries, distributions, divisors, numbers
 from tonttu.mdp import MDP
+from tonttu.mdp.model import distribution
 from tonttu.mdp.names import Names, named, position
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Belief: TypeAlias = ArrayLike | Mapping[Any, float]
 Sparse: TypeAlias = "scipy.sparse.csr_array[np.float64]"
 Matrix: TypeAlias = "ArrayLike | scipy.sparse.sparray[Any, Any] | scipy.sparse.spmatrix[Any]"
 
@@ -64,7 +66,7 @@ class POMDP:
         rewards: ArrayLike,
         discount: float,
         *,
-        start: ArrayLike | None = None,
+        start: Belief | None = None,
         visible: ArrayLike | None = None,
         state_names: Iterable[Hashable] | None = None,
         action_names: Iterable[Hashable] | None = None,
@@ -91,7 +93,9 @@ class POMDP:
             sensing=sensing,
             rewards=known.rewards,
             discount=known.discount,
-            start=checked_belief(uniform if start is None else start, states, "the start"),
+            start=checked_belief(
+                uniform if start is None else start, known.state_names, "the start"
+            ),
             visible=np.unique(shown, return_inverse=True)[1],
             state_names=known.state_names,
             action_names=known.action_names,
@@ -113,14 +117,14 @@ class POMDP:
         dense.flags.writeable = False
         return dense
 
-    def update(self, belief: ArrayLike, action: Hashable, observation: Hashable) -> Floats:
+    def update(self, belief: Belief, action: Hashable, observation: Hashable) -> Floats:
         """Return the belief after an action and what was then observed, each a name or an index.
 
         An observation of None is a missing one.
         """
         taken = _index(action, self.action_names, "action")
         moves, likelihoods = self._by_action[taken]
-        predicted: Floats = moves @ checked_belief(belief, len(self.start))
+        predicted: Floats = moves @ checked_belief(belief, self.state_names)
         if observation is None:
             return predicted
         seen = _index(observation, self.observation_names, "observation")
@@ -158,11 +162,13 @@ def _index(given: Hashable, names: Names, kind: str) -> int:
     return position(names, given, kind)
 
 
-def checked_belief(belief: ArrayLike, states: int, what: str = "the belief") -> Floats:
-    """Return a frozen copy of a distribution over the states."""
+def checked_belief(belief: Belief, states: Names, what: str = "the belief") -> Floats:
+    """Return a frozen distribution over the states, from an array, a name or a mapping of names."""
+    if isinstance(belief, str | Mapping):
+        return distribution(belief, states, what)
     chances = numbers(belief, what)
-    if chances.shape != (states,):
-        raise ModelError(f"{what} must have shape {(states,)}, not {chances.shape}")
+    if chances.shape != (len(states),):
+        raise ModelError(f"{what} must have shape {(len(states),)}, not {chances.shape}")
     return distributions(chances, lambda _: f"{what}'s probabilities")
 
 

@@ -92,6 +92,8 @@ class POMCP:
         self._least, self._most = math.inf, -math.inf
         self.particles: list[Any] = [start(self._rng) for _ in range(particles)]
         self._root = self._node(self.particles[0])
+        # One trial, with chance of its own, spares the search a check at every step.
+        _check_step(step(self.particles[0], self._root.actions[0], np.random.default_rng(0)))
 
     @classmethod
     def of(cls, model: POMDP, **options: Any) -> "POMCP":
@@ -193,3 +195,14 @@ class POMCP:
 
     def _any(self, choices: Sequence[Any]) -> Any:
         return choices[int(self._uniform() * len(choices))]
+
+
+def _check_step(given: Any) -> None:
+    try:
+        _, observation, _, _ = given
+        hash(observation)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"step gave {given!r}; it must give (next state, observation, reward, ended), "
+            "with a hashable observation such as a tuple"
+        ) from None

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import ArrayLike
 
 from tonttu.core import InputError
 from tonttu.mdp.documents import document, read_names, read_numbers, write_document, written_names
 from tonttu.mdp.names import Names
-from tonttu.pomdp.model import POMDP, STATES, Floats, Indices, checked_belief
+from tonttu.pomdp.model import POMDP, STATES, Belief, Floats, Indices, checked_belief
 
 _FORMAT = "tonttu pomdp solution"
 _KEYS = "states", "actions", "lower", "upper", "floor", "status", "horizon", "stages"
@@ -51,11 +50,11 @@ class Solution:
         """Whether the bounds are within the gap that was asked for."""
         return self.status == "converged"
 
-    def action(self, belief: ArrayLike, step: int = 0) -> int:
+    def action(self, belief: Belief, step: int = 0) -> int:
         """Return the index of the action for a belief. `step` is for a finite horizon."""
         return self._best(belief, step)[1]
 
-    def value(self, belief: ArrayLike, step: int = 0) -> float:
+    def value(self, belief: Belief, step: int = 0) -> float:
         """Return the best vector's value at a belief: a lower bound, but for QMDP an upper."""
         return self._best(belief, step)[0]
 
@@ -88,18 +87,18 @@ class Solution:
                 lower, upper, floor = (float(data[key]) for key in ("lower", "upper", "floor"))
             except InputError:
                 raise
-            except (TypeError, ValueError, KeyError, binascii.Error) as error:
+            except (TypeError, ValueError, KeyError, OverflowError, binascii.Error) as error:
                 raise InputError(f"is damaged: {error}") from None
             if len(stages) != (data["horizon"] or 1) or not all(stages):
                 raise InputError("is damaged: it needs vectors for each step")
             status, horizon = str(data["status"]), data["horizon"] and len(stages)
             return Solution(lower, upper, status, horizon, stages, floor, states, actions)
 
-    def _best(self, belief: ArrayLike, step: int) -> tuple[float, int]:
+    def _best(self, belief: Belief, step: int) -> tuple[float, int]:
         """Consult the vectors whose states hold most of the belief."""
         if self.horizon and not 0 <= step < self.horizon:
             raise InputError(f"the steps are 0 to {self.horizon - 1}, not {step}")
-        chances = checked_belief(belief, len(self.state_names))
+        chances = checked_belief(belief, self.state_names)
         stage = self.stages[step if self.horizon else 0]
         held = self._members @ chances if len(stage) > 1 else chances[stage[0].states].sum()[None]
         if not (most := held.max()):
