@@ -4,6 +4,8 @@ from collections import Counter
 
 import gymnasium
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose
@@ -161,3 +163,15 @@ def test_the_home_is_an_environment_in_which_learning_beats_never_switching():
     for fixed in "off", "on":
         stubborn = QLearner(None, ["off", "on"], allowed=lambda _, fixed=fixed: [fixed], rng=1)
         assert learned > np.mean(train(stubborn, home, episodes=2, learn=False)) / 2
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_log_may_be_a_data_frame(frame):
+    learner = QLearner(None, ["off", "on"], discount=0, rng=1)
+    learner.replay(frame({"s": ["a", "a"], "a": ["on", "off"], "r": [2, -1], "next": ["a", "b"]}))
+    assert learner.worth("a") == {"off": -1, "on": 2}
+
+
+def test_a_reward_too_large_for_a_float_is_refused():
+    with pytest.raises(InputError, match="a reward must be a number within"):
+        QLearner(1, 1).update(0, 0, 10**400, 0)

@@ -162,6 +162,10 @@ class QLearner:
 
         A wrong row is refused before any is learned from.
         """
+        if hasattr(log, "itertuples"):  # Data frames give their columns when looped over.
+            log = log.itertuples(index=False)
+        elif hasattr(log, "iter_rows"):
+            log = log.iter_rows()
         steps, rewards = [], []
         for number, row in enumerate(log, 1):
             try:
@@ -333,6 +337,8 @@ def whole(count: int, what: str, least: int = 0) -> int:
 
 def _reward(reward: Any, what: str = "a reward") -> float:
     is_number = isinstance(reward, float | int | np.bool_ | Real)
-    if not (is_number and abs(float(reward)) <= LARGEST_REWARD):
+    if not (
+        is_number and abs(reward if isinstance(reward, int) else float(reward)) <= LARGEST_REWARD
+    ):
         raise InputError(f"{what} must be a number within ±{LARGEST_REWARD:g}, not {reward!r}")
     return float(reward)
