@@ -140,3 +140,9 @@ def test_mistakes_are_told_in_the_users_names(mistake, message):
     with pytest.raises(InputError) as caught:
         mistake()
     assert message in str(caught.value)
+
+
+def test_transitions_need_no_action():
+    moves = {"rain": {"rain": 0.7, "sun": 0.3}, "sun": {"rain": 0.2, "sun": 0.8}}
+    weather = DiscreteFilter({"rain": 1, "sun": 0}, transitions=moves)
+    assert_allclose(weather.filter([None, None])["rain"], [0.7, 0.55])

@@ -19,8 +19,8 @@ class DiscreteFilter:
 
     `start` maps every state to its probability. `transitions[action][state]` is the distribution
     of the next state, and `observations[state]` that of what is observed. An outcome that is left
-    out has probability 0. `predict()` with no action takes the one named None, and a reading
-    of None is a missing one.
+    out has probability 0. `predict()` with no action takes the one named None; if there is no
+    other, give just `transitions[state]`. A reading of None is a missing one.
 
     >>> door = DiscreteFilter(
     ...     {"open": 0.5, "shut": 0.5},
@@ -37,11 +37,13 @@ class DiscreteFilter:
         start: Distribution,
         *,
         observations: Table | None = None,
-        transitions: Mapping[Any, Table] | None = None,
+        transitions: Mapping[Any, Table] | Table | None = None,
     ) -> None:
         self._states = _Names("state", _mapping(start, "the start"))
         stay = {None: {state: {state: 1.0} for state in start}}
-        tables = _mapping(transitions or stay, "transitions")
+        tables: Mapping[Any, Any] = _mapping(transitions or stay, "transitions")
+        if _is_one_table(tables, start):
+            tables = {None: tables}
         self._actions = _Names("action", tables)
         moves = []
         for action, table in tables.items():
@@ -163,6 +165,16 @@ class _Names(dict[Hashable, int]):
         spelled = (known for known in self if isinstance(known, str))
         near = did_you_mean(str(name), spelled) or f" There are {reprlib.repr(list(self))}"
         return f"unknown {self.kind} {name!r}.{near}"
+
+
+def _is_one_table(transitions: Mapping[Any, Any], states: Distribution) -> bool:
+    """Tell whether these map states straight to chances, with no level for actions."""
+    return all(
+        state in states
+        and isinstance(row, Mapping)
+        and not any(isinstance(chance, Mapping) for chance in row.values())
+        for state, row in transitions.items()
+    )
 
 
 def _impossible(reading: Hashable, when: str = "") -> ImpossibleReading:
