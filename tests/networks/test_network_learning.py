@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -87,3 +88,16 @@ def test_a_hidden_cause_is_found_from_its_effects():
 def test_mistakes_are_told_in_the_users_names(table, options, message):
     with pytest.raises(InputError, match=re.escape(message)):
         learn(SHAPE, table, **options)
+
+
+def test_a_polars_frame_is_a_table():
+    frame = pl.DataFrame(
+        {"home": ["yes", "yes", "no", "yes"], "motion": [True, False, False, None]}
+    )
+    network = learn({"motion": ["home"]}, frame, prior=0).network
+    assert network.marginal("home") == pytest.approx({"no": 0.25, "yes": 0.75})
+
+
+def test_a_list_of_edges_is_no_structure():
+    with pytest.raises(InputError, match="must map each variable to its parents"):
+        learn([("home", "motion")], {"home": ["yes"], "motion": ["on"]})

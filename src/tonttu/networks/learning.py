@@ -143,6 +143,8 @@ def _encode(
         if states:
             raise InputError("a network brings its own states, so give no others")
         states = {name: variable.states for name, variable in structure.variables.items()}
+    elif not isinstance(structure, Mapping):
+        raise InputError("the structure must map each variable to its parents, or be a network")
     else:
         parents = {
             n: [above] if isinstance(above, str) else above for n, above in structure.items()
@@ -166,7 +168,9 @@ def _encode(
 
 
 def _columns(table: Any, names: list[str]) -> dict[str, list[Any]]:
-    if not hasattr(table, "keys"):
+    if hasattr(table, "columns"):  # Polars has no keys, and both kinds of frame have these.
+        table = {name: table[name] for name in table.columns}
+    elif not hasattr(table, "keys"):
         rows = list(table) if isinstance(table, Iterable) else [table]
         if not all(isinstance(row, Mapping) for row in rows):
             raise InputError(
