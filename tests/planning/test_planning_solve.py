@@ -312,3 +312,16 @@ def test_the_validator_finds_the_one_world_that_fails_and_a_branch_on_what_is_no
     assert "only (keys-in hall) held at the start" in verdict.fault
     cheating = replace(plan, branch=plan.branch._replace(observed=Atom("keys-in", "study")))
     assert "(look hall), does not observe (keys-in study)" in validate(task, cheating).fault
+
+
+def test_one_initial_fact_needs_no_list():
+    lit, dark = Atom("lit"), Atom("dark")
+    task = Task([], initial=lit, uncertain=planning.Unknown(dark), goal=lit)
+    assert planning.solve(task).status == "solved"
+
+
+def test_text_is_neither_a_task_nor_a_step():
+    with pytest.raises(InputError, match="a Task is needed"):
+        planning.solve("domain.pddl")
+    with pytest.raises(InputError, match="a plan holds steps"):
+        planning.validate(Task([], goal=[]), ["(light hall)"])

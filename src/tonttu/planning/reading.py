@@ -30,7 +30,7 @@ NAME = r'[^\s();"?]+'
 
 File = str | PathLike[str]
 _Part = TypeVar("_Part")
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_NUMBER = re.compile(r"-?(\d++\.?\d*+|\.\d+)(e[-+]?\d+)?")
 _JUNCTIONS: dict[str, Callable[..., Junction]] = {"and": And, "or": Or, "oneof": OneOf}
 _REQUIREMENTS = (
     *(":strips", ":typing", ":equality", ":negative-preconditions", ":disjunctive-preconditions"),

@@ -37,6 +37,8 @@ def solve(
     >>> print(result.status, result.plan)
     solved (light)
     """
+    if not isinstance(task, Task):
+        raise InputError(f"a Task is needed, such as `read` gives, not {type(task).__name__}")
     method = method or ("contingent" if task.uncertain else "forward")
     if method not in METHODS:
         hint = did_you_mean(str(method), METHODS)

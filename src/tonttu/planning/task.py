@@ -88,9 +88,9 @@ class Task:
         self,
         actions: Iterable[Action],
         *,
-        initial: Iterable[Atom] = (),
+        initial: Atom | Iterable[Atom] = (),
         goal: Conjunction,
-        uncertain: Iterable[Formula] = (),
+        uncertain: Formula | Iterable[Formula] = (),
         values: Mapping[Atom, float] | None = None,
         objects: Typed | None = None,
         types: Typed | None = None,
@@ -103,6 +103,8 @@ class Task:
             for key, value in fields.items():
                 object.__setattr__(self, key, value)
 
+        initial = [initial] if isinstance(initial, Atom) else initial
+        uncertain = [uncertain] if isinstance(uncertain, Formula) else uncertain
         keep(actions=tuple(actions), initial=tuple(initial), goal=_joined(goal))
         keep(uncertain=tuple(uncertain), values=dict(values or {}), domain=domain, name=name)
         for action in self.actions:

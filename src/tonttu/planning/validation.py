@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tonttu.core import Limit, did_you_mean
+from tonttu.core import InputError, Limit, did_you_mean
 from tonttu.planning import semantics
 from tonttu.planning.budget import Budget
 from tonttu.planning.formulas import Atom, Formula, declarations
@@ -47,6 +47,9 @@ def validate(task: Task, plan: Plan | Iterable[Step]) -> Verdict:
     step 1, (read), needs (lit)
     """
     plan = plan if isinstance(plan, Plan) else Plan(tuple(plan))
+    for step in plan.steps:
+        if not isinstance(step, Step):
+            raise InputError(f"a plan holds steps such as Step('light', ('hall',)), not {step!r}")
     atoms, worlds = initial_worlds(task, Budget(math.inf, math.inf))
     validator, known, cost = _Validator(task), frozenset(task.initial), 0.0
     for world in worlds:
