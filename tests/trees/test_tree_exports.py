@@ -1,6 +1,7 @@
 """Trees as rules, pictures and deciders, and `tonttu tree`."""
 
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -179,3 +180,36 @@ def test_the_command_holds_out_a_quarter_and_writes_rules_and_a_picture(tmp_path
 def test_the_command_names_what_is_wrong_with_a_table(tmp_path, text, fault):
     done = tonttu_tree(tmp_path, text, "--target", "lamp")
     assert (done.returncode, done.stderr) == (1, f"error: {fault}\n")
+
+
+def test_the_commonest_spelling_stands_for_the_others(tmp_path):
+    rooms = ["KEITTIÖ", "keittiö", "keittio\N{COMBINING DIAERESIS}", "keittiö"]
+    (path := tmp_path / "t").write_text("room,lux\n" + ",1\n".join([*rooms, ""]), "utf-8")
+    assert read_table(path)["room"] == ["keittiö"] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ('lux,lamp\n1,on\n2,"off\n3,on\n4,off\n', "t:3: a quotation mark is never closed"),
+        ("t,y\n20.5,a\n(3.5),b\n19,a\n18,b\n7,a\n", "t:3: column 't' holds numbers, but '(3.5)'"),
+        (
+            "@attribute lamp {on, 'off %'} % Two.\n@data\n'off %'\nOn\n",
+            "t:4: 'lamp' has no value 'On'. Did you mean 'on'?",
+        ),
+    ],
+)
+def test_a_slip_that_would_change_the_table_is_refused(tmp_path, text, fault):
+    (path := tmp_path / "t").write_text(text)
+    with pytest.raises(InputError, match=re.escape(fault)):
+        read_table(path)
+
+
+def test_long_runs_of_empty_lines_and_digits_are_read_in_one_pass(tmp_path):
+    (path := tmp_path / "t").write_text("a,b\n" + "1" * 60_000 + "x,2" + "\n" * 200_000)
+    assert read_table(path)["b"] == [2]
+
+
+def test_ignoring_every_column_is_named(tmp_path):
+    done = tonttu_tree(tmp_path, LAMPS, "--target", "lamp", "--ignore", "lamp", "--ignore", "lux")
+    assert done.stderr == "error: t.csv: has no other column to learn from\n"

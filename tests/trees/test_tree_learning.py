@@ -160,3 +160,22 @@ def test_a_bad_table_is_refused_by_name(table, labels, fault):
 @parametrize_with_checks([C45Classifier(), ID3Classifier()])
 def test_scikit_learn_accepts_the_estimators(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("slip", "fault"),
+    [
+        (
+            lambda: learn_tree({"lamp": [*"aabb"]}, "lamp"),
+            "target must list one value for each row",
+        ),
+        (lambda: learn_tree({"x": [1]}, pd.DataFrame({"y": [1]})), "not be DataFrame"),
+        (lambda: learn_tree({"x": [1]}, None), "not be None"),
+        (lambda: learn_tree({"x": [1]}, ["a"], weights=["heavy"]), "weights must be real numbers"),
+        (lambda: Tree(Threshold("x", 1, "a", "b")).predict({"x": 3}), "column 'x' must list"),
+        (lambda: Tree(Threshold("x", 1, Leaf("a", {"a": 1}), 2)), "all be text, or all numbers"),
+    ],
+)
+def test_a_usual_slip_is_named(slip, fault):
+    with pytest.raises(InputError, match=fault):
+        slip()

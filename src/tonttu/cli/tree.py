@@ -36,9 +36,11 @@ def tree(
 
         table = read_table(data)
         target = _find(target, table)
-        labels = table.pop(target)
-        for name in ignore or ():
-            del table[_find(name, table)]
+        labels = table[target]
+        for name in {target, *(_find(name, table) for name in ignore or ())}:
+            del table[name]
+        if not table:
+            raise InputError("has no other column to learn from")
         train, test = _split(labels, seed)
 
         def part(rows: list[int]) -> dict[str, list[Any]]:

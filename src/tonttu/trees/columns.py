@@ -1,7 +1,7 @@
 """Any kind of table as typed columns, and a whole table's way down a tree."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence, Sized
 from itertools import count
 from numbers import Real
 from typing import Any, NamedTuple
@@ -62,7 +62,8 @@ def as_columns(table: Any, only: Collection[str] | None = None) -> Columns:
         found = dict.fromkeys(key for row in table for key in row)
         table, rows = {key: [row.get(key) for row in table] for key in found}, len(table)
     else:
-        rows = len(next(iter(table.values()), ())) if isinstance(table, Mapping) else len(table)
+        first = next(iter(table.values()), ()) if isinstance(table, Mapping) else table
+        rows = len(first) if isinstance(first, Sized) else 0
     keys = list(getattr(table, "columns", table))
     names = {str(key): key for key in keys}
     if len(names) < len(keys):
@@ -81,6 +82,9 @@ def as_columns(table: Any, only: Collection[str] | None = None) -> Columns:
 
 def as_column(given: Any, what: str) -> Column:
     """Read one column. Numbers are numeric; text, booleans and categories are nominal."""
+    if isinstance(given, str) or hasattr(given, "columns") or not hasattr(given, "__iter__"):
+        found = repr(given) if isinstance(given, str | Real | None) else type(given).__name__
+        raise InputError(f"{what} must list one value for each row, not be {found}")
     if hasattr(getattr(given, "dtype", None), "ordered"):  # A pandas category.
         codes = np.asarray(getattr(given, "array", given).codes)
         return Column(np.where(codes < 0, np.nan, codes), given.dtype.categories.tolist())

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from tonttu.core import InputError, Limit, Place, read_text
+from tonttu.core import InputError, Limit, Place, did_you_mean, read_text
 from tonttu.core.numbers import plain_numbers
 
 Cell = str | float | None
@@ -15,7 +17,7 @@ _Rows = list[tuple[int, list[str]]]  # Each with its line.
 
 SIZE = Limit("bytes", 2**28)
 _MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _ARFF_CELL = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,%]*)")
@@ -26,7 +28,7 @@ _HEAD = 2**16  # Characters, from which the separator is told.
 def read_table(path: str | PathLike[str]) -> dict[str, list[Cell]]:
     """Return each column's cells: numbers, text, and None where a value is missing."""
     text = read_text(path, limit=SIZE)
-    is_arff = re.search(r"(?im)^\s*@attribute\s", text)
+    is_arff = re.search(r"(?im)^[^\S\n]*+@attribute\s", text)
     try:
         table = _read_arff(text, path) if is_arff else _read_csv(text, path)
     except csv.Error as error:
@@ -42,8 +44,12 @@ def _read_csv(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
 
     # Commas come last, as they may be decimal marks too.
     separator = max("\t;|,", key=lambda mark: usual_width(mark)[0])
-    rows, width = _split(text, separator), usual_width(separator)[1]
-    if not width:
+    # A quote that is never closed would swallow every later row, and this last one shows it.
+    *rows, (_, last) = _split(f"{text}\n\0", separator) or [(0, [])]
+    if last != ["\0"]:
+        line = rows[-1][0] + 1 if rows else 1
+        raise InputError("a quotation mark is never closed", Place(path, line))
+    if not (width := usual_width(separator)[1]):
         raise InputError("is empty, or has only one column", Place(path))
     filled = [sum(map(bool, row)) * (len(row) >= width) for _, row in rows[:50]]
     first = next(at for at, count in enumerate([*filled, 0]) if 2 * count > max(filled) or at == 50)
@@ -65,13 +71,22 @@ def _read_csv(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
         numbers = {cell: float(x) for cell, x in known.items() if _NUMBER.fullmatch(x)}
         words = [cell for cell in known if cell not in numbers]
         # A few codes and a "5 or more" are nominal. Many numbers and a stray word are a slip.
-        if words and len(numbers) > max(10, 3 * len(words)):
+        is_measured = len(numbers) > 10 or not all(x.is_integer() for x in numbers.values())
+        if words and is_measured and len(numbers) > 3 * len(words):
             fault = f"column {name!r} holds numbers, but {words[0]!r} is not one"
             raise InputError(fault, Place(path, body[column.index(words[0])][0]))
-        spelling: dict[str, str] = {}
-        as_text = {cell: spelling.setdefault(cell.casefold(), cell) for cell in known}
-        table[name] = list[Cell](map((as_text if words else numbers).get, column))
+        read = _usual_spellings(cell for cell in column if cell in known) if words else numbers
+        table[name] = list[Cell](map(read.get, column))
     return table
+
+
+def _usual_spellings(cells: Iterable[str]) -> dict[str, str]:
+    """Map each cell to the commonest that differs only in case, or in how accents are stored."""
+    usual: dict[str, str] = {}
+    return {
+        cell: usual.setdefault(unicodedata.normalize("NFC", cell).casefold(), cell)
+        for cell, _ in Counter(cells).most_common()
+    }
 
 
 def _split(text: str, separator: str) -> _Rows:
@@ -99,7 +114,7 @@ def _unquoted(cell: str) -> str:
 
 def _read_arff(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
     header: list[str] = []
-    kinds: list[str] = []
+    kinds: list[str | set[str]] = []  # A type, or the values that were declared.
     body: _Rows | None = None
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith("%"):
@@ -107,14 +122,10 @@ def _read_arff(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
         if body is not None:
             if line.startswith("{"):
                 raise InputError("sparse rows are not supported", Place(path, number))
-            cells = _ARFF_CELL.findall(re.sub(rf"({_QUOTED})|%.*", r"\1", line))
-            body.append((number, [_unquoted(cell) for cell in cells]))
+            body.append((number, _arff_cells(line)))
         elif match := _ATTRIBUTE.fullmatch(line):
-            kind = "string" if match[2].startswith("{") else match[2].split()[0].lower()
-            if kind not in ("string", "numeric", "real", "integer"):
-                raise InputError(f"the type {kind!r} is not supported", Place(path, number))
             header.append(_unquoted(match[1]))
-            kinds.append(kind)
+            kinds.append(_arff_kind(match[2], Place(path, number)))
         elif line.lower().startswith("@data"):
             body = []
         elif not line.lower().startswith("@relation"):
@@ -122,9 +133,31 @@ def _read_arff(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
     table: dict[str, list[Cell]] = {}
     columns = _transposed(header, body or [], Place(path))
     for kind, (name, column) in zip(kinds, columns.items(), strict=False):
-        table[name] = typed = []
+        typed = table[name] = list[Cell]()
         for (number, _), cell in zip(body or [], column, strict=True):
-            if cell != "?" and kind != "string" and not _NUMBER.fullmatch(cell):
+            if cell == "?":
+                typed.append(None)
+            elif isinstance(kind, set) and cell not in kind:
+                fault = f"{name!r} has no value {cell!r}.{did_you_mean(cell, sorted(kind))}"
+                raise InputError(fault, Place(path, number))
+            elif kind == "numeric" and not _NUMBER.fullmatch(cell):
                 raise InputError(f"{name!r} is numeric, but holds {cell!r}", Place(path, number))
-            typed.append(None if cell == "?" else cell if kind == "string" else float(cell))
+            else:
+                typed.append(float(cell) if kind == "numeric" else cell)
     return table
+
+
+def _arff_kind(written: str, place: Place) -> str | set[str]:
+    if written.startswith("{"):
+        return set(_arff_cells(_uncommented(written[1:]).rstrip().removesuffix("}")))
+    if (kind := written.split()[0].lower()) not in ("string", "numeric", "real", "integer"):
+        raise InputError(f"the type {kind!r} is not supported", place)
+    return "string" if kind == "string" else "numeric"
+
+
+def _arff_cells(line: str) -> list[str]:
+    return [_unquoted(cell) for cell in _ARFF_CELL.findall(_uncommented(line))]
+
+
+def _uncommented(line: str) -> str:
+    return re.sub(rf"({_QUOTED})|%.*", r"\1", line)

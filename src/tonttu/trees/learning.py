@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betaincinv, xlogy
 
 from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.core.distributions import numbers
 from tonttu.trees._growing import grow
 from tonttu.trees.columns import Column, Floats, as_column, as_columns
 from tonttu.trees.nodes import DEPTH, Choice, Leaf, Node, Threshold
@@ -122,7 +123,7 @@ def _classes(labels: Any, rows: int) -> tuple[Floats, list[Hashable]]:
 
 
 def _weights(weights: Any, rows: int) -> Floats:
-    weight = np.ones(rows) if weights is None else np.array(weights, float)
+    weight = np.ones(rows) if weights is None else numbers(weights, "the weights")
     if weight.shape != (rows,) or not ((weight >= 0) & (weight <= 1e9)).all():
         raise InputError(f"the weights must be {rows} numbers, each from 0 to 1e9")
     if not weight.any():

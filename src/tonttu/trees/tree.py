@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tonttu.core import InputError, did_you_mean
+from tonttu.core import InputError, ModelError, did_you_mean
 from tonttu.core.drawing import Drawing
 from tonttu.trees import exports, storage
 from tonttu.trees.conditions import Among, Conditions, Within, describe, narrowed, simplified
@@ -35,7 +35,10 @@ class Tree:
         found = (x for leaf in leaves if isinstance(leaf, Leaf) for x in (leaf.label, *leaf.counts))
         self.labels = tuple(dict.fromkeys(found))
         if self.root.weight:  # Sorted, so that a tie goes the same way wherever it is met.
-            self.labels = tuple(sorted(self.labels))  # type: ignore[type-var]
+            try:
+                self.labels = tuple(sorted(self.labels))  # type: ignore[type-var]
+            except TypeError:
+                raise ModelError("labels with counts must all be text, or all numbers") from None
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """Return one row's label."""
