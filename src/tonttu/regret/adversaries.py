@@ -106,10 +106,10 @@ class MixedInteger(Alternating):
     binary I picks one action in each state. M is the most that V - Q can be.
     """
 
-    is_integer = True
+    is_integer = alternates = True
 
     def attack(self, totals: Floats, enough: float, deadline: float) -> Attack:
-        if self.is_integer and len((quick := super().attack(totals, enough, deadline)).points):
+        if self.alternates and len((quick := super().attack(totals, enough, deadline)).points):
             return quick
         model, count = self._planner.model, len(totals) - 1
         program = self._program()
@@ -156,4 +156,4 @@ class MixedInteger(Alternating):
 class Relaxation(MixedInteger):
     """The same program with fractional picks. Its value bounds regret from above."""
 
-    is_integer = False
+    is_integer = alternates = False

@@ -108,6 +108,11 @@ class Interview:
         return adversary if isinstance(adversary, Nondominated) else None
 
     @property
+    def is_settled(self) -> bool:
+        """Whether no regret is left, so that no question is needed."""
+        return self._outlook.is_settled
+
+    @property
     def asked(self) -> int:
         """How many questions have been answered or skipped."""
         return sum(reply.asked for reply in self.history)
@@ -117,7 +122,7 @@ class Interview:
 
         With `candidates`, the choice is among those.
         """
-        if self.pending is None and not self._outlook.is_settled:
+        if self.pending is None and not self.is_settled:
             chosen = self._propose() if candidates is None else self._pick(list(candidates))
             self.pending = chosen and chosen.checked(self.problem)
         return self.pending

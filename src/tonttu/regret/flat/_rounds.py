@@ -1,6 +1,5 @@
 """The compiled entry points: setting up, constraint generation, and the proof of its bound."""
 
-
 from tonttu.mdp._kernel import Floats
 from tonttu.regret.flat._master import Master, begin, settle
 from tonttu.regret.flat._rivals import Box, Rivals, charge, climb, keep

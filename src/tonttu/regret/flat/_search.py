@@ -140,15 +140,10 @@ def _draw_lines(box: Box, tree: Tree, depth: int) -> float:
 def _choose(box: Box, tree: Tree, depth: int, room: float) -> int:
     """Bar the pairs that would lose more than `room`, and return one to branch on, or -1."""
     marks, tableau, bounds = tree.marks[depth], tree.tableaus[depth], tree.reach[depth, -1]
-    states, chosen, widest = len(tree.intercepts), -1, 0.0
+    states, chosen, widest = len(tree.intercepts), -1, -1.0
     actions = len(box.low) // states
     for state in range(states):
         fewest, most = _interval(bounds, state)
-        taken, visits, intercept = (
-            tree.bases[depth, state],
-            tableau[state, -1],
-            tree.intercepts[state],
-        )
         candidate, best, left = -1, -np.inf, 0
         for pair in range(state * actions, (state + 1) * actions):
             if marks[BARRED, pair]:
@@ -156,7 +151,7 @@ def _choose(box: Box, tree: Tree, depth: int, room: float) -> int:
             ahead, side = tableau[states, pair] - marks[SLOPE, pair], marks[SIDE, pair]
             at_fewest = ahead * fewest + _earned(box, side, pair, fewest)
             at_most = ahead * most + _earned(box, side, pair, most)
-            if intercept - max(at_fewest, at_most) > room:
+            if tree.intercepts[state] - max(at_fewest, at_most) > room:
                 marks[BARRED, pair] = -np.inf
                 chosen = _AGAIN if chosen < 0 else chosen
                 continue
@@ -165,13 +160,8 @@ def _choose(box: Box, tree: Tree, depth: int, room: float) -> int:
                 candidate, best = pair, at_most
         if not left:
             return -1
-        gap = (
-            marks[SLOPE, taken] * visits
-            + intercept
-            - _earned(box, marks[SIDE, taken], taken, visits)
-        )
-        if candidate >= 0 and (gap > widest or chosen < 0):
-            chosen, widest = candidate, gap
+        if candidate >= 0 and box.charges[candidate] * (1 - fewest / most) > widest:
+            chosen, widest = candidate, box.charges[candidate] * (1 - fewest / most)
     return chosen
 
 
