@@ -89,13 +89,16 @@ def flat(people, seed):
 
 
 def home(people, seed):
-    rooms, rows = [samples.heated_room()] * people, []
-    interviews(rooms[:1], seed, until=0, questions=1)
-    for label, settings in (
-        ("The default: evoi, on bounds and priced policies", {}),
-        ("current-solution, on bounds", {"strategy": "current-solution", "kinds": "bound"}),
-        ("largest-gap, on bounds", {"strategy": "largest-gap", "kinds": "bound"}),
+    usual, harder, rows = samples.heated_room(), samples.heated_room(two_sided=True), []
+    interviews([usual], seed, until=0, questions=1)
+    on_bounds = {"kinds": "bound"}
+    for label, room, settings in (
+        ("The default: evoi, on bounds and priced comparisons", usual, {}),
+        ("current-solution, on bounds", usual, {"strategy": "current-solution", **on_bounds}),
+        ("largest-gap, on bounds", usual, {"strategy": "largest-gap", **on_bounds}),
+        ("The default, where too much warmth costs too", harder, {}),
     ):
+        rooms = [room] * people
         traces = interviews(rooms, seed, until=0.01, questions=80, slip=0, **settings)
         seconds = np.concatenate([trace.seconds for trace in traces])
         rows.append(
@@ -106,7 +109,7 @@ def home(people, seed):
 
 
 def slips(people, seed):
-    rooms, rows, marks = [samples.heated_room(12)] * (3 * people), [], (5, 10, 20)
+    rooms, rows, marks = [samples.heated_room(12, two_sided=True)] * (3 * people), [], (5, 10, 20)
     traces = interviews(rooms, seed, until=0, questions=marks[-1])
     for mark in marks:
         losses, bounds, firsts = np.transpose(
@@ -117,15 +120,19 @@ def slips(people, seed):
             [mark, f"{held:.0%}", *(f"{np.mean(x / firsts):.1%}" for x in (bounds, losses))]
         )
     header = "Questions", "The 95% bound holds for", "Mean bound, of the first", "Mean true loss"
-    table(f"One answer in ten wrong: {len(rooms)} people, in a room of 1,728 states", header, rows)
+    table(
+        f"One answer in ten wrong: {len(rooms)} people, in a two-sided room of 1,728 states",
+        header,
+        rows,
+    )
 
 
 def nondominated(people, seed):
-    problem, rows = samples.random_problem(24, 4, features=3, rng=seed), []
+    problem, rows = samples.random_problem(12, 3, features=3, rng=seed), []
     for method in regret.SEARCHES:
         took, found = timed(regret.Nondominated, problem, method=method)
         rows.append([method, len(found), found.error, took])
-    table("Nondominated policies: 24 states, 3 weights", ["Method", "Size", "Error", "s"], rows)
+    table("Nondominated policies: 12 states, 3 weights", ["Method", "Size", "Error", "s"], rows)
     history = regret.Nondominated(problem).history
     rows = [step for step in history if step.size in (1, 2, 5, 10, 20, 50, 100)]
     table("Linear support's error as the set grows", ["Size", "Error"], rows)

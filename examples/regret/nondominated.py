@@ -2,9 +2,9 @@
 
 from tonttu import regret
 
-problem = regret.samples.random_problem(20, 4, features=3, rng=0)
+problem = regret.samples.random_problem(10, 3, features=3, rng=0)
 every = regret.Nondominated(problem)
-print(f"{len(every)} of the {4**20:,} policies are best for some weights.")
+print(f"{len(every)} of the {3**10:,} policies are best for some weights.")
 print(f"Minimax regret is {regret.solve(problem).max_regret:.3f}.")
 for size in 2, 5, 10, 20, 50:
     some = regret.Nondominated(problem, size=size)

@@ -176,7 +176,7 @@ def test_cut_corners_are_the_vertices_even_when_cuts_pass_through_them(seed):
 
 
 def test_a_cycle_is_solved_as_the_general_solver_would():
-    problem = samples.heated_room(5)
+    problem = samples.heated_room(5, two_sided=True)
     problem.model = problem.model.with_start(np.full(720, 1 / 720))
     assert Cycle.of(problem.model) is not None
     assert Cycle.of(samples.random_problem(12, 2, rng=0).model) is None

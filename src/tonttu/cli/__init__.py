@@ -9,6 +9,7 @@ import typer
 
 from tonttu.cli.ask import ask
 from tonttu.cli.demo import demo
+from tonttu.cli.elicit import elicit
 from tonttu.cli.goal import goal
 from tonttu.cli.infer import infer
 from tonttu.cli.init import init
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, run, why, ask, goal, infer, plan, solve, tree):
+for command in (demo, init, learn, replay, run, why, ask, goal, infer, plan, solve, elicit, tree):
     app.command()(command)
 app.add_typer(rules, name="rules")
 

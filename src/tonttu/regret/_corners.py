@@ -55,23 +55,31 @@ class Corners:
         return Corners(
             np.vstack([self.points[kept], points]),
             np.append(self.upper[kept], upper),
-            np.column_stack([faces[:, faces.any(axis=0)], on_cut]),
+            np.column_stack([faces, on_cut]),
             self.dimension,
         )
 
     def _edges(self, inner: Integers, outer: Integers) -> Integers:
         """Return (2, edges): the pairs whose common faces hold no third vertex."""
-        faces, pairs = self.faces.astype(np.float32), [np.zeros((2, 0), np.intp)]
-        is_simple, step = faces.sum(axis=1) == self.dimension, max(_BLOCK // len(faces), 1)
+        # Only the outer vertices' faces can be common, and few vertices lie on enough of them.
+        shared = self.faces[:, self.faces[outer].any(axis=0)]
+        close = shared.sum(axis=1) >= self.dimension - 1
+        faces, inner = shared.astype(np.float32), inner[close[inner]]
+        pairs, step = [np.zeros((2, 0), np.intp)], max(_BLOCK // int(close.sum()), 1)
+        is_simple = np.zeros(len(faces), bool)
+        is_simple[close] = self.faces[close].sum(axis=1) == self.dimension
         for begin in range(0, len(outer), step):
             block = outer[begin : begin + step]
             near, far = np.nonzero(faces[inner] @ faces[block].T >= self.dimension - 1)
             pairs.append(np.stack([inner[near], block[far]]))
         found = np.hstack(pairs)
-        is_edge = is_simple[found].any(axis=0)  # There, the count of common faces is proof enough.
+        # At a simple vertex, the count of common faces is proof enough.
+        is_edge = is_simple[found[0]] | is_simple[found[1]]
         doubtful = np.flatnonzero(~is_edge)
         for begin in range(0, len(doubtful), step):
             block = doubtful[begin : begin + step]
             common = faces[found[0, block]] * faces[found[1, block]]
-            is_edge[block] = (common @ faces.T == common.sum(axis=1, keepdims=True)).sum(1) == 2
+            is_edge[block] = (common @ faces[close].T == common.sum(axis=1, keepdims=True)).sum(
+                1
+            ) == 2
         return found[:, is_edge]

@@ -8,7 +8,7 @@ from tonttu.core import InputError, did_you_mean
 
 def check_name(name: str, known: Collection[str], what: str) -> str:
     """Return `name`, or raise `InputError` if it is not among those known."""
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         hint = did_you_mean(str(name), known) or f" There are {', '.join(known)}"
         raise InputError(f"there is no {what} {name!r}.{hint}")
     return name

@@ -14,6 +14,7 @@ from tonttu.regret.weights import Weights
 _PROBES = 12  # Points of the cloud at which the MDP is solved, in one round.
 _ROUNDS = 5
 _CONTENDERS = 60
+_OUTLINE = 600
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -55,6 +56,15 @@ class Outlook:
         for point in points.mean(axis=0), *points[:_PROBES]:
             self.planner.plan(point)
         return points
+
+    @cached_property
+    def outline(self) -> Floats:
+        """Points on the lines between the polytope's extremes, which the cloud misses."""
+        witnesses, extremes = self.contest[1], self.solution.extremes
+        first, second = extremes[self.rng.integers(len(extremes), size=(2, _OUTLINE))]
+        first[::2] = witnesses[self.rng.integers(len(witnesses), size=_OUTLINE // 2)]
+        between = first + self.rng.random((_OUTLINE, 1)) * (second - first)
+        return np.vstack([witnesses, self.rng.permutation(extremes)[: _OUTLINE // 2], between])
 
     @cached_property
     def advice(self) -> Advice:
@@ -106,6 +116,10 @@ class DoubtfulOutlook(Outlook):
         member, bound, _ = self._judgement
         mean = self.cloud.mean(axis=0)[:-1]
         return Advice(self.planner.policy(member), bound, self.confidence, mean)
+
+    @cached_property
+    def outline(self) -> Floats:
+        return self.cloud[:0]
 
     def bound(self, member: int) -> float:
         return self._judge(member)[1]

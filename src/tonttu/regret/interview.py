@@ -53,7 +53,7 @@ class Interview:
         slip: float = 0.1,
         confidence: float = 0.95,
         strategy: str = "evoi",
-        kinds: Iterable[str] = ("bound", "policies"),
+        kinds: Iterable[str] = ("bound", "policies", "occupancy"),
         priced: bool = True,
         lookahead: int = 1,
         method: Method = "auto",

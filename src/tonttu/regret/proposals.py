@@ -15,6 +15,7 @@ from tonttu.regret.questions import Question
 _PAIRS = 60  # Of policies that are best somewhere in the cloud.
 _STEPS = 6  # In a trajectory.
 _EPISODES = 4
+_KEPT = 200  # The most states for which a question holds its policies.
 _LISTED = 8  # The most features or states that a question's text names.
 
 
@@ -74,10 +75,11 @@ def policies(outlook: Outlook) -> Iterator[Proposal]:
         )
         states = [at for at in np.argsort(-visits)[: _LISTED // 2].tolist() if visits[at]]
         more = ", ..." * bool(np.count_nonzero(visits) > len(states))
+        is_small = len(visits) <= _KEPT
         one, other = (
             ", ".join(_step_text(model, at, policy[at]) for at in states) + more for policy in pair
         )
-        return one, other, {"policies": [policy.tolist() for policy in pair]} if not more else None
+        return one, other, {"policies": [policy.tolist() for policy in pair]} if is_small else None
 
     for pair in _rivals(outlook):
         first, second = planner.totals[list(pair)]
@@ -109,10 +111,24 @@ def trajectories(outlook: Outlook) -> Iterator[Proposal]:
 
 
 def occupancies(outlook: Outlook) -> Iterator[Proposal]:
-    """Are the frequencies of an adversary's policy better than those of ours?"""
+    """Which of two mixtures of policies has the better frequencies?
+
+    Ours is set against each of the adversary's. Then the cloud is halved along each axis on which
+    weights and best policies vary most together, and the two halves' policies are compared.
+    """
     ours, witnesses, _ = outlook.contest
     for point in witnesses:
         yield Proposal("occupancy", outlook.planner.best_totals(point), ours, partial(_about, ""))
+    cloud, totals = outlook.cloud, outlook.planner.totals
+    best, spread = totals[(cloud @ totals.T).argmax(axis=1)], cloud - cloud.mean(axis=0)
+    sizes, axes = np.linalg.eig((best - best.mean(axis=0)).T @ spread)
+    leading = axes[:, np.argsort(-sizes.real)[:4]].real
+    blends = outlook.rng.normal(size=(leading.shape[1], 16))
+    leading /= np.maximum((spread @ leading).std(axis=0), 1e-300)
+    for upper in (spread @ np.hstack([leading, leading @ blends]) > 0).T:
+        if upper.any():
+            halves = best[upper].mean(axis=0), best[~upper].mean(axis=0)
+            yield Proposal("occupancy", *halves, partial(_about, ""))
 
 
 def factors(outlook: Outlook) -> Iterator[Proposal]:

@@ -12,6 +12,7 @@ from tonttu.regret.problem import Problem
 from tonttu.regret.weights import Constraint
 
 Seed = int | np.random.Generator | None
+_DEGREE_HOUR = 0.017  # Euros to keep the heated room one degree warmer for an hour, by day.
 
 
 def random_problem(
@@ -35,7 +36,7 @@ def random_problem(
     return Problem.flat(model, rewards - below, rewards + above)
 
 
-def servers(clients: int = 2, units: int = 3) -> Problem:
+def servers(clients: int = 2, units: int = 2) -> Problem:
     """Return the problem of sharing `units` servers among clients whose demand comes and goes.
 
     Running a server costs 1 a step and moving one 0.5. What each client gains from each number of
@@ -71,12 +72,15 @@ def servers(clients: int = 2, units: int = 3) -> Problem:
     return Problem(model, features, 0, high, constraints=constraints, factors=factors)
 
 
-def heated_room(temperatures: int = 70) -> Problem:
+def heated_room(temperatures: int = 70, *, two_sided: bool = False) -> Problem:
     """Return a day of half hours in a room whose resident is away, awake or asleep.
 
-    The known reward is the bill, in euros. Six weights, in euros for each degree and hour, say
-    what it costs to be below 21 °C in each part of the day or below 18 °C in bed, and to be above
-    17 °C in bed or above 20 °C when awake. The default has 10,080 states.
+    The known reward is the bill, in euros. As in Tonttu's own heating, six weights say what an hour
+    at one degree too cold costs: in four parts of the day, in bed, and past the first degree. Each
+    is from 1 to 60 times the price of that heat. The default has 10,080 states.
+
+    With `two_sided`, two of them are the cost of being too warm, and all are at most 0.2 euros.
+    They then pull against each other and against the bill, which takes more questions to settle.
     """
     degrees, power = np.linspace(13, 24, temperatures), np.array([0, 1 / 3, 2 / 3, 1])
     phases, hours = [], np.arange(48) / 2
@@ -94,15 +98,20 @@ def heated_room(temperatures: int = 70) -> Problem:
         phases.append(mdp.MDP(moves, -bill, 0.995))
     hour, who, degree, _ = np.meshgrid(hours, range(3), degrees, power, indexing="ij")
     cold = np.maximum(21 - degree, 0) * (who == 1)
+    late = (hour >= 22) | (hour < 5)
     discomforts = {
-        "cold morning": cold * (hour >= 4) * (hour < 10),
+        "cold morning": cold * (hour >= 5) * (hour < 10),
         "cold day": cold * (hour >= 10) * (hour < 17),
-        "cold evening": cold * ((hour >= 17) | (hour < 4)),
+        "cold evening": cold * ((hour >= 17) & ~late | late & two_sided),
         "cold bed": np.maximum(18 - degree, 0) * (who == 2),
-        "warm bed": np.maximum(degree - 17, 0) * (who == 2),
-        "stuffy": np.maximum(degree - 20, 0) * (who == 1),
     }
+    if two_sided:
+        discomforts["warm bed"] = np.maximum(degree - 17, 0) * (who == 2)
+        discomforts["stuffy"] = np.maximum(degree - 20, 0) * (who == 1)
+    else:
+        discomforts |= {"cold night": cold * late, "chill": np.maximum(cold - 1, 0)}
+    low, high = (0, 0.2) if two_sided else (_DEGREE_HOUR, 60 * _DEGREE_HOUR)
     features = {name: -0.5 * each.reshape(-1, len(power)) for name, each in discomforts.items()}
     start = np.zeros(hour.shape[:3])
     start[0, 2, np.abs(degrees - 18).argmin()] = 1
-    return Problem(mdp.cycle(phases).with_start(start.ravel()), features, 0, 0.2)
+    return Problem(mdp.cycle(phases).with_start(start.ravel()), features, low, high)

@@ -9,7 +9,8 @@ import numpy as np
 from tonttu.mdp._kernel import Floats
 from tonttu.regret._outlook import Outlook
 
-POWER = 2.0
+_POWER = 6
+_LIKELY = 1200  # Points of the cloud that are used.
 _SHORTLIST = 8  # The first questions from which a look ahead goes on.
 
 
@@ -45,21 +46,28 @@ def information(outlook: Outlook, candidates: Candidates, *, has_prior: bool) ->
     """Score by how far regret falls: on average over the answers, or after the worse one.
 
     A max regret often stays put until several answers have cut all its witnesses away. So
-    regret is measured by a power mean over the cloud, which every useful cut lowers.
+    regret is measured by a power mean over the cloud and its outline, which every useful cut
+    lowers.
     """
-    cloud = outlook.cloud
-    regrets = outlook.regrets(cloud)[1]
-    losses = ((regrets / (regrets.max() or 1)) ** POWER).astype(np.float32)
-    sides = candidates.directions @ cloud.T >= 0
-    firsts = np.where(sides, 1 - candidates.slip, candidates.slip).astype(np.float32)
+    likely, edge = outlook.cloud[:_LIKELY], outlook.outline
+    points, power = np.vstack([likely, edge]), _POWER if len(edge) else 2
+    regrets = outlook.regrets(points)[1]
+    losses = ((regrets / (regrets.max() or 1)) ** power).astype(np.float32)
+    now = losses.mean(axis=0).min() ** (1 / power)
+    if not now:
+        return current_solution(outlook, candidates)
+    sides = candidates.directions @ points.T >= 0
+    firsts = np.where(sides, np.float32(1 - candidates.slip), np.float32(candidates.slip))
 
     def after(odds: Floats, depth: int) -> Floats:
         """Return the regret that is left after each question and the best `depth - 1` more."""
         weighted = losses * odds[:, None]
-        if_first, chance = firsts @ weighted, firsts @ odds / odds.sum()
+        if_first, head = firsts @ weighted, odds[: len(likely)]
+        chance = firsts[:, : len(likely)] @ head / (head.sum() or 1)
         chances = np.maximum([chance, 1 - chance], 1e-9)
         sums = np.array([if_first.min(axis=1), (weighted.sum(axis=0) - if_first).min(axis=1)])
-        left = (np.maximum(sums, 0) / odds.sum() / chances) ** (1 / POWER)
+        counts = np.maximum([firsts @ odds, odds.sum() - firsts @ odds], 1e-3)
+        left = (np.maximum(sums, 0) / counts) ** (1 / power)
         scores = combine(left, chances)
         for at in np.argsort(scores)[: _SHORTLIST if depth > 1 else 0]:
             for side, branch in enumerate((odds * firsts[at], odds * (1 - firsts[at]))):
@@ -69,11 +77,13 @@ def information(outlook: Outlook, candidates: Candidates, *, has_prior: bool) ->
         return combine(left, chances) + 1e-3 * scores
 
     def combine(left: Floats, chances: Floats) -> Floats:
-        return np.asarray((left * chances).sum(axis=0) if has_prior else left.max(axis=0))
+        if not has_prior:
+            return np.asarray(left.max(axis=0))
+        # The questions still needed go by the logarithm of the regret, so the mean is geometric.
+        return np.asarray(np.exp((np.log(left + 0.02 * now) * chances).sum(axis=0)) - 0.02 * now)
 
-    odds: Any = np.ones(len(cloud), np.float32)
+    odds: Any = np.ones(len(points), np.float32)
     left = after(odds, candidates.lookahead) / 1.001
-    now = losses.mean(axis=0).min() ** (1 / POWER)
     if (
         now - left.min() <= 1e-4 * now
     ):  # What regret is left hides in corners that the cloud misses.

@@ -75,6 +75,14 @@ class Solution:
         """(states, actions): the expected discounted number of times that each pair is taken."""
         return self.standoff.occupancy
 
+    @property
+    def extremes(self) -> Floats:
+        """(points, weights + 1): the polytope's vertices if they are known, or else witnesses."""
+        adversary = self._game.adversary
+        return (
+            adversary.corners.points if isinstance(adversary, Vertices) else self.standoff.witnesses
+        )
+
     @cached_property
     def adversary(self) -> Witness:
         """The worst reward found for `policy`."""

@@ -59,7 +59,7 @@ class Weights:
         self.is_box = True
         cuts, labels = [], []
         for at, constraint in enumerate(constraints):
-            label = constraint.name or f"constraint {at + 1}"
+            label = str(constraint.name or f"constraint {at + 1}")
             for cut in self._cuts_of(constraint, label):
                 cuts.append(cut)
                 labels.append(label)
@@ -184,7 +184,11 @@ class Weights:
         walls[:, -1] = ends[stated]
         cuts = np.vstack([self.cuts, walls])
         program = Program(np.append(np.full(count, -np.inf), 0), np.full(count + 1, np.inf))
-        offsets = cuts[:, -1] / (np.abs(cuts[:, -1]).max(initial=0) or 1)
+        # HiGHS's tolerance is absolute, so the smaller offsets are brought to a size of about 1.
+        sizes = np.abs(cuts[cuts[:, -1] != 0, -1])
+        offsets = cuts[:, -1] / (
+            max(np.quantile(sizes, 0.25), sizes.max() / 1e12) if len(sizes) else 1
+        )
         program.add_rows(np.column_stack([cuts[:, :-1], -np.ones(len(cuts))]), high=-offsets)
         loosened = program.maximise(-np.eye(1, count + 1, count)[0])[-1]
         if loosened <= _SLACK * (program.duals @ np.abs(offsets)):
