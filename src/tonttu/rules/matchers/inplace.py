@@ -13,10 +13,10 @@ from heapq import heappush
 from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.facts import Fact
-from tonttu.rules.matchers.leads import Lead, follow, lead_of, unchecked
-from tonttu.rules.matchers.seeds import Part, cuts_of, within
+from tonttu.rules.matchers.leads import Lead, follow, lead_of
+from tonttu.rules.matchers.seeds import cuts_of, within
 from tonttu.rules.model import Entry
-from tonttu.rules.tables import DEAD, FIRST_SLOT, TABLE, Row, key_of
+from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row, key_of
 from tonttu.rules.templates import Fields
 
 if TYPE_CHECKING:
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
 _LONGEST = 48  # Seeds that are worth going through one by one.
+_MATES = 8  # The most facts of one bucket that are worked out together.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
-# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between;
-# and what those were made from.
-_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...], Part]
+# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
+_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...]]
 
 
 class Route:
@@ -78,10 +78,10 @@ class InPlace:
             if bucket[-1] is old:
                 bucket[-1] = row
                 continue
-            if len(bucket) < 12:
-                bucket.remove(old)
-            else:
-                del bucket[bisect_left(bucket, old)]
+            place = 0 if len(bucket) < 12 else bisect_left(bucket, old)
+            while bucket[place] is not old:
+                place += 1
+            del bucket[place]
             bucket.append(row)
         old[0] += DEAD
         if route.epoch != memory.epoch:
@@ -90,20 +90,21 @@ class InPlace:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
             return fact
-        for asserted, heap, base, column, cuts, leads, part in route.parts:
+        for asserted, heap, base, column, cuts, leads in route.parts:
             entering = row if asserted else old
             value, passed = entering[column], []
             try:
                 for lead in leads[bisect(cuts, value)]:
-                    for partner, other, low, high, outside in lead[0]:
-                        if (low <= partner[0][other] <= high) == outside:
+                    while (partner := lead[0]) is not None:
+                        if (lead[2] <= partner.fields[lead[1]] <= lead[3]) == lead[4]:
                             break
+                        lead = lead[5]  # noqa: PLW2901
                     else:
                         passed.append(lead)
                 if value != value:
-                    passed = unchecked(part)
-            except TypeError:  # Not a number, which the searches will report.
-                passed = unchecked(part)
+                    passed = self._unchecked(entering, asserted, heap, base)
+            except TypeError:
+                passed = self._unchecked(entering, asserted, heap, base)
             if passed:
                 when = time if asserted else time - 1
                 search = follow(passed, entering, when, memory)
@@ -111,6 +112,11 @@ class InPlace:
         if time > self._agenda.next_tidy:
             self._agenda.tidy_if_due()
         return fact
+
+    def _unchecked(self, row: Row, asserted: bool, heap: list[Entry], base: int) -> list[Lead]:
+        """Return leads that leave all to the searches, for a value that is not a number."""
+        parts = [p for p in self._lazy.parts(row, asserted) if p.heap is heap and p.base == base]
+        return [(None, seed, seed.branch, ()) for part in parts for seed in part.everything.seeds]
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
@@ -124,9 +130,20 @@ class InPlace:
             self._epoch, self._since, self._learnt = memory.epoch, memory.time, 0
         route.parts = None
         if memory.time - self._since > self._patience:
-            self._learnt += 1
-            route.alone = 1 in map(len, route.buckets or ())
-            route.epoch, route.parts = memory.epoch, self._parts(row, route.slots)
+            self._work_out(route, row)
+            # Facts that share a small bucket share most seeds, which are now in the CPU's cache.
+            for bucket in route.buckets or ():
+                for mate in bucket if route.parts and len(bucket) <= _MATES else ():
+                    fact = mate[FACT]
+                    if fact.route is None:
+                        buckets = self._buckets(fact, route.slots)
+                        fact.route = Route(route.slots, route.version, buckets)
+                        self._work_out(fact.route, mate)
+
+    def _work_out(self, route: Route, row: Row) -> None:
+        self._learnt += 1
+        route.alone = 1 in map(len, route.buckets or ())
+        route.epoch, route.parts = self._memory.epoch, self._parts(row, route.slots)
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
         memory, tables = self._memory, fact.template.tables
@@ -162,7 +179,7 @@ class InPlace:
                 if spans:
                     cuts = cuts_of(spans)
                     leads = [tuple(within(spans, start)) for start in (-math.inf, *cuts)]
-                    table = tuple(cuts), tuple(leads), part
+                    table = tuple(cuts), tuple(leads)
                     parts.append((asserted, part.heap, part.base, part.column, *table))
         return tuple(parts)
 

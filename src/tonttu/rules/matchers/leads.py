@@ -12,15 +12,15 @@ from typing import Any
 
 from tonttu.rules.facts import Memory
 from tonttu.rules.matchers.plans import bounds, only_thresholds
-from tonttu.rules.matchers.seeds import Part, Seed
-from tonttu.rules.model import Activation, Branch
+from tonttu.rules.matchers.seeds import Seed
+from tonttu.rules.model import Activation
 from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FACT, FIRST_SLOT, Row
 
-# A bucket of one row, a column, a range with both its ends, and whether the value must be outside.
-Check = tuple[list[Row], int, float, float, bool]
-# What a match needs; the seed and its branch; and if that is all, the buckets that hold the match.
-Lead = tuple[tuple[Check, ...], Seed, Branch, tuple[list[Row], ...]]
+# A chain of checks, each `(fact, slot, low, high, outside, next)`: a partner's slot must be in a
+# range that has both its ends, or outside it. The chain ends in `(None, seed, branch, holders)`.
+# If the checks are all that a match needs, `holders` are the buckets of one row that hold it.
+Lead = tuple[Any, ...]
 _only = itemgetter(0)
 
 
@@ -46,17 +46,19 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
         outside, spans = limits[depth]
         if not outside:
             holders.append(bucket)
-        for other, low, high in spans:
-            checks.append((bucket, other, low, high, outside))
-    if position is None or len(found) + 1 < len(limits):
-        return tuple(checks), seed, seed.branch, ()
-    holders.insert(position, row[FACT].rows)
-    return tuple(checks), seed, seed.branch, tuple(holders)
-
-
-def unchecked(part: Part) -> list[Lead]:
-    """Return leads that leave everything to the searches."""
-    return [((), seed, seed.branch, ()) for seed in part.everything.seeds]
+        partner = bucket[0][FACT]
+        for slot, low, high in spans:
+            if slot < len(partner.fields):
+                checks.append((partner, slot, low, high, outside))
+            else:  # A piece of a multislot.
+                position = None
+    lead: Lead = None, seed, seed.branch, ()
+    if position is not None and len(found) + 1 == len(limits):
+        holders.insert(position, row[FACT].rows)
+        lead = None, seed, seed.branch, tuple(holders)
+    for check in reversed(checks):
+        lead = *check, lead
+    return lead
 
 
 def _outline(seed: Seed, slots: int, column: int) -> Any:
@@ -76,9 +78,9 @@ def _outline(seed: Seed, slots: int, column: int) -> Any:
 
 @lru_cache(maxsize=4096)
 def _limits(outside: bool, *spans: tuple[int, tuple[float, float]]) -> Any:
-    """Return the ranges of a step with both their ends."""
+    """Return the ranges of a step by slot, with both their ends."""
     return outside, tuple(
-        (column, low, math.nextafter(high, -math.inf) if high < math.inf else high)
+        (column - FIRST_SLOT, low, math.nextafter(high, -math.inf) if high < math.inf else high)
         for column, (low, high) in spans
     )
 
@@ -102,6 +104,6 @@ def follow(leads: list[Lead], row: Row, time: int, memory: Memory) -> Iterator[A
     """Yield the matches of leads that passed their checks. After a later event, search for them."""
     for _, seed, branch, holders in leads:
         if holders and memory.time == time >= branch.since:
-            yield branch, (*map(_only, holders),)
+            yield branch, tuple(map(_only, holders))
         else:
             yield from seed.run(row, time, seed)
