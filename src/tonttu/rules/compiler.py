@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _BLOCKS = {"do", "if", "while", "count", "each", "switch", "choose", "query", "return", "break"}
 _BLOCKS |= {"print", "set"}
 _COMPARISONS = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "=": "==", "<>": "!="}
+_SMALL = 2**30 - 1  # A product below this needs no wrapping, and is quick to compare.
+_MOST_TERMS = 16  # Of a sum that is written out. Python limits how deep an expression nests.
 _ARITHMETIC = {"+": "+", "-": "-", "*": "*", "/": "/"}
 
 
@@ -175,7 +177,7 @@ class Compiler(Source):
 
     def _operator(self, name: str, args: Sequence[Expr], texts: list[str]) -> str | None:
         """Return a built-in function as a Python operator, if it has one."""
-        if len(args) != 2:
+        if len(args) != 2 and not (name in ("+", "-") and len(args) <= _MOST_TERMS):
             return None
         if name in ("eq", "neq"):
             symbol = any(arg[0] in ("const", "value") and arg[2] is str for arg in args)
@@ -186,11 +188,15 @@ class Compiler(Source):
         if not operator:
             return None
         kinds = [self._kind(arg) for arg in args]
-        if operator in ("*", "==", "!=") or not {"i", "n"} & set(kinds):
+        if operator in ("*", "==", "!=") or not {"i", "n"} & set(kinds[:2]):
             # A sign refuses what is not a number, and makes 1.0 equal to 1.
             texts = [t if kind == "i" else f"+{t}" for t, kind in zip(texts, kinds, strict=True)]
-        text = f"({texts[0]} {operator} {texts[1]})"
-        return f"{self.name(functions.wrapped)}{text}" if operator == "*" else text
+        text = f"({f' {operator} '.join(texts)})"
+        if operator != "*":
+            return text
+        product, wrapped = self.temporary(), self.name(functions.wrapped)
+        small = f"-{_SMALL:d} < ({product} := {text}) < {_SMALL:d}"
+        return f"({product} if {small} else {wrapped}({product}))"
 
     def _slot(self, many: bool, exprs: Sequence[Expr], texts: Sequence[str]) -> str:
         """Return the source of a slot's value, as a fact holds it."""

@@ -2,13 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.source import Source, key_from
-from tonttu.rules.tables import DEAD, Table
+from tonttu.rules.tables import DEAD, TIME, Table
 
 if TYPE_CHECKING:
     from tonttu.rules.templates import Template
+
+_time = itemgetter(TIME)
 
 
 def _indexes(source: Source, table: Table) -> Iterator[tuple[str, str]]:
@@ -63,6 +66,7 @@ def unfiler(template: "Template") -> Callable[..., Any]:
                 source.line(f"if size == 1: del {index}[key]")
                 source.line("elif bucket[-1] is row: bucket.pop()")
                 source.line("elif size < 12: bucket.remove(row)")
-                source.line(f"else: del bucket[{source.name(bisect_left)}(bucket, row)]")
+                sought = "row" if table.ambiguous else f"row[0], key={source.name(_time)}"
+                source.line(f"else: del bucket[{source.name(bisect_left)}(bucket, {sought})]")
     source.line(f"row[0] += {DEAD:d}")
     return source.function()

@@ -29,6 +29,7 @@ Layout: TypeAlias = tuple[tuple[int, str], ...]
 
 TIME, WAY, FACT, TABLE, FIRST_SLOT = range(5)
 DEAD = 2**60
+_MOST_SCANNED = 200  # Facts that cost less to go through than a search does to generate.
 WAYS = Limit("ways for one fact to match a pattern", 200_000, "use fewer $? in the pattern")
 
 
@@ -79,6 +80,18 @@ class Table:
         columns = tuple(sorted(wanted))
         key = wanted[columns[0]] if len(columns) == 1 else tuple([wanted[c] for c in columns])
         return self.index(columns).get(key, [])
+
+    def oldest(self, wanted: dict[int, Value]) -> int:
+        """Return a time before which no row has these values, now or later. It makes no index."""
+        template, time = self.template, self.template.memory.time + 1
+        if tuple(sorted(wanted)) in self.by_columns:
+            rows = self.having(wanted)
+            return int(rows[0][TIME]) if rows else time
+        if not wanted or len(template.by_index) > _MOST_SCANNED:
+            return 0 if template.by_index else time
+        key, values = itemgetter(TABLE, *wanted), (self, *wanted.values())
+        rows = [r for fact in template.by_index.values() for r in fact.rows if r[TABLE] is self]
+        return min([row[TIME] for row in rows if key(row) == values], default=time)
 
     def rows_of(self, fact: "Fact | None", fields: tuple[Value, ...], time: int) -> list[Row]:
         """Return a row for each way in which the fields fit the layout."""

@@ -98,7 +98,7 @@ class InPlace:
                     while (partner := lead[0]) is not None:
                         if (lead[2] <= partner.fields[lead[1]] <= lead[3]) == lead[4]:
                             break
-                        lead = lead[5]  # noqa: PLW2901
+                        lead = lead[5]
                     else:
                         passed.append(lead)
                 if value != value:
@@ -131,14 +131,16 @@ class InPlace:
         route.parts = None
         if memory.time - self._since > self._patience:
             self._work_out(route, row)
-            # Facts that share a small bucket share most seeds, which are now in the CPU's cache.
-            for bucket in route.buckets or ():
-                for mate in bucket if route.parts and len(bucket) <= _MATES else ():
-                    fact = mate[FACT]
-                    if fact.route is None:
-                        buckets = self._buckets(fact, route.slots)
-                        fact.route = Route(route.slots, route.version, buckets)
-                        self._work_out(fact.route, mate)
+            if route.parts and route.buckets:
+                self._work_out_mates(route, route.buckets)
+
+    def _work_out_mates(self, route: Route, buckets: tuple[list[Row], ...]) -> None:
+        """Facts that share a small bucket share most seeds, which are now in the CPU's cache."""
+        for row in [row for bucket in buckets if len(bucket) <= _MATES for row in bucket]:
+            fact: Fact = row[FACT]
+            if fact.route is None:
+                fact.route = Route(route.slots, route.version, self._buckets(fact, route.slots))
+                self._work_out(fact.route, row)
 
     def _work_out(self, route: Route, row: Row) -> None:
         self._learnt += 1

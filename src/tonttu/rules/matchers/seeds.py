@@ -15,6 +15,7 @@ from tonttu.rules.source import Source
 from tonttu.rules.tables import Row
 
 _HOT = 300  # Uses after which a choice is worth generating code for.
+_LOOKS = 4  # Times that a seed looks for a reason not to generate its search.
 _LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
 _Item = TypeVar("_Item")
 
@@ -36,8 +37,8 @@ class Seed:
     """
 
     __slots__ = (
-        "bounds", "branch", "branches", "children", "constants", "depth", "gate", "join",
-        "level", "outline", "planner", "probes", "rank", "run",
+        "bounds", "branch", "branches", "children", "constants", "depth", "earliest", "gate",
+        "join", "level", "looks", "outline", "planner", "probes", "rank", "run",
     )  # fmt: skip
     bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
     gate: Join | None  # A first pattern that many rules wait for.
@@ -52,6 +53,7 @@ class Seed:
         self.probes: Sequence[Probe] = ()
         self.outline: Any = None  # What `leads.py` keeps.
         self.run = _prepare_and_run
+        self.earliest, self.looks = 0, _LOOKS
 
     @property
     def pattern(self) -> Pattern:
@@ -77,6 +79,19 @@ class Seed:
         search = self.planner.search(self.branch, self.join, self.depth, end, bool(ways))
         self.run, self.probes = search
 
+    def is_early(self, time: int) -> bool:
+        """Tell whether a pattern has no row as old as an event, so that no search need be made."""
+        if time >= self.earliest and self.looks and not self.branch.rule.model:
+            self.looks -= 1
+            shared = max(self.depth, self.join.depth) + 1 if len(self.branches) > 1 else None
+            for step in self.branch.shape.steps[self.depth : shared]:
+                if step.pattern:
+                    oldest = step.pattern.table.oldest(step.pattern.wants(self.branch))
+                    if oldest > time:
+                        self.earliest = oldest
+                        break
+        return time < self.earliest
+
     def prepared(self) -> Callable[..., Iterator[Activation]]:
         """Return the search, which is made on first use."""
         if self.run is _prepare_and_run:
@@ -85,7 +100,8 @@ class Seed:
 
 
 def _prepare_and_run(row: Row, time: int, seed: Seed, *token: Any) -> Iterator[Activation]:
-    yield from seed.prepared()(row, time, seed, *token)
+    if seed.run is not _prepare_and_run or not seed.is_early(time):
+        yield from seed.prepared()(row, time, seed, *token)
 
 
 def play(seeds: list[Seed], row: Row, time: int) -> Iterator[Activation]:
