@@ -6,6 +6,8 @@ from tonttu.agent import Agent, Check, Decider, Guard, Hold, Recently, Reflex
 from tonttu.core import TonttuError
 from tonttu.home.config import Home
 from tonttu.home.fallback import Fallback
+from tonttu.home.habits.decider import habit_deciders
+from tonttu.home.habits.moments import TellingLighting
 from tonttu.home.history import OFF
 from tonttu.home.lighting.daylight import Daylight
 from tonttu.home.lighting.decider import Lighting
@@ -36,12 +38,15 @@ def build_agent(
     lighting, belief = list[Decider]([Fallback(home, model)]), None
     if model:
         model.check_fits(home)
-        learned = Lighting(home, model, home.dark_cost if dark_cost is None else dark_cost)
-        lighting, belief = [*lighting, learned], learned.belief
+        habits = habit_deciders(home, model.habits, lambda light: agent.why(light))
+        kind = TellingLighting if habits else Lighting
+        learned = kind(home, model, home.dark_cost if dark_cost is None else dark_cost)
+        lighting, belief = [*lighting, learned, *habits], learned.belief
     deciders = list(deciders)
     believed = any(BELIEFS in (decider.inputs or ()) for decider in deciders)
     own, guard = assemble(home, belief, checks=checks, on_fault=on_fault, believed=believed)
-    return _agent(home, [*own, *lighting, *deciders], guard, shadow=shadow, holds=holds)
+    agent: Agent = _agent(home, [*own, *lighting, *deciders], guard, shadow=shadow, holds=holds)
+    return agent
 
 
 def build_timer_agent(home: Home, *, minutes: float) -> Agent:

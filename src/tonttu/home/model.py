@@ -2,13 +2,15 @@
 
 import json
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tonttu.agent import Cause
 from tonttu.core import InputError
 from tonttu.home.config import Home
+from tonttu.home.habits.habit import Habit
 from tonttu.home.history import History
 from tonttu.home.lighting.check import RECENT_DAYS, Check, check_rooms
 from tonttu.home.lighting.situations import Experience, Floats, Met, Tally
@@ -23,13 +25,14 @@ _OCCUPANCY_WORK = 0.7  # Its share of the time that learning takes.
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Model:
-    """A home's occupancy, and each sensed room's experience and check on itself."""
+    """A home's occupancy, each sensed room's experience and check on itself, and its habits."""
 
     timezone: str
     told: dict[str, str]  # What `home.toml` said of each setting that learning heeds.
     occupancy: Occupancy
     experiences: tuple[Experience, ...]
     checks: tuple[Check, ...]
+    habits: Mapping[str, Habit] = field(default_factory=dict)  # Of the lights that people press.
 
     def timers_s(self, dark_cost: float) -> dict[str, float]:
         """Return the rooms that fall back to a timer at this dark cost, with its seconds."""
@@ -37,13 +40,15 @@ class Model:
         return {name: s for name, s in zip(self.occupancy.rooms, found, strict=True) if s}
 
     def describe(self, dark_cost: float) -> str:
-        """Say in a sentence or two who lives here, and which rooms run on timers."""
+        """Say in a sentence or two who lives here, and what runs on timers or on habits."""
         household = self.occupancy.household
         who = "one resident" if household.residents == 1 else f"{household.residents} residents"
         text = f"The model follows {who}{', a pet' if household.pet else ''} and any guest."
         if timers := self.timers_s(dark_cost):
             listed = ", ".join(f"{name} ({seconds / 60:g} min)" for name, seconds in timers.items())
             text += f" It has done no better than a timer, so one runs, in: {listed}."
+        if followed := [light for light, habit in self.habits.items() if habit.in_use]:
+            text += f" Switching on follows what presses have shown for: {', '.join(followed)}."
         return text
 
     def check_fits(self, home: Home) -> None:
@@ -104,7 +109,17 @@ def learn(
     experiences = tally.experiences()
     hindsight = [_brief(day) for day in occupancy.look_back(days[-RECENT_DAYS:])]
     checks = check_rooms(experiences, recent, hindsight, pet=bool(occupancy.household.pet))
-    return Model(home.timezone, _told(home), occupancy, experiences, checks)
+    model = Model(home.timezone, _told(home), occupancy, experiences, checks)
+    return with_habits(model, history, home)
+
+
+def with_habits(model: Model, history: History, home: Home) -> Model:
+    """Return the model with the habits that `history` shows. A light with few presses keeps its."""
+    if not (history.causes == Cause.PERSON).any():
+        return model
+    from tonttu.home.habits.learning import learn_habits  # It runs deciders, which need a `Model`.
+
+    return replace(model, habits={**model.habits, **learn_habits(history, home, model)})
 
 
 def _brief(chances: Floats) -> Floats:

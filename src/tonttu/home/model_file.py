@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from tonttu.core import InputError, Limit, Place, TonttuError, read_text
 from tonttu.home.config import ROOMS
+from tonttu.home.habits.storage import StoredHabit
 from tonttu.home.lighting.check import DARK_COSTS, TIMERS_S, Check
 from tonttu.home.lighting.situations import SITUATIONS, Experience
 from tonttu.home.model import Model
@@ -107,6 +108,7 @@ class _File(_Part):
     pet: _Chain | None
     rooms: Annotated[list[_Room], Field(min_length=1, max_length=ROOMS.most)]
     summary: Summary
+    habits: dict[str, StoredHabit] = Field(default_factory=dict)
 
     def build(self) -> Model:
         rooms, sensors = self.rooms, len(self.sensors)
@@ -130,6 +132,7 @@ class _File(_Part):
             Occupancy(names, tuple(self.sensors), tuple(self.people), household, self.summary),
             tuple(room.experience.build() for room in rooms),
             tuple(room.check() for room in rooms),
+            {light: habit.build(names) for light, habit in self.habits.items()},
         )
 
 
@@ -158,6 +161,7 @@ def model_text(model: Model) -> str:
             for name, awake, experience, check in parts
         ],
         summary=occupancy.summary,
+        habits={light: StoredHabit.of(habit) for light, habit in model.habits.items()},
     ).model_dump_json()
 
 

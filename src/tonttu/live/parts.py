@@ -46,7 +46,8 @@ class Part:
 
 def parts() -> list[Part]:
     """Return every part."""
+    from tonttu.live.habits import LightsWithHabits
     from tonttu.live.heating import Thermostats
-    from tonttu.live.lights import Devices, Lights
+    from tonttu.live.lights import Devices
 
-    return [Devices(), Lights(), Thermostats()]
+    return [Devices(), LightsWithHabits(), Thermostats()]

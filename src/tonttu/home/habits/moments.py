@@ -1,0 +1,149 @@
+"""The moments at which a light could be switched on, and what is known at each.
+
+Learning and deciding both watch the home through these classes, so they see the same rows.
+"""
+
+from abc import abstractmethod
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+
+from astral import Observer
+from astral.sun import elevation
+
+from tonttu.agent import Context, Decider, Event
+from tonttu.home.config import Home
+from tonttu.home.habits.habit import (
+    HOUR,
+    LUX,
+    SEEN,
+    STEPS_AN_HOUR,
+    SUN,
+    UNUSED,
+    WEEKEND,
+    Row,
+    came_from,
+)
+from tonttu.home.history import OFF, ON
+from tonttu.home.lighting.daylight import Daylight
+from tonttu.home.lighting.decider import Lighting
+
+EVERY_S = 60
+_LONG_UNUSED_MIN = 240.0  # More is not told apart, so a restart or a holiday changes nothing.
+
+
+def _use_sensor(room: str) -> str:
+    return f"Use of {room}"
+
+
+def _lux_sensor(room: str) -> str:
+    return f"Lux of daylight in {room}"
+
+
+class TellingLighting(Lighting):
+    """Also tells the other deciders which rooms it would light. Those are the rooms in use."""
+
+    @property
+    def name(self) -> str:
+        return Lighting.__name__
+
+    def _want(self, context: Context, room: int, opening: str = "") -> None:
+        super()._want(context, room, opening)
+        context.publish(_use_sensor(self._rooms[room]), ON if self._lit[room] else OFF)
+
+
+class DaylightMeter(Daylight):
+    """Tells each room's daylight, with its lamps' own light taken out, and wants nothing."""
+
+    def _judge(self, context: Context, names: tuple[str, ...]) -> None:
+        for name in names:
+            readings = (self._meters[x].daylight_lux for x in self._rooms[name].illuminance)
+            known = (float(lux) for lux in readings if lux is not None)
+            context.publish(_lux_sensor(name), min(known, default=None))
+
+
+@dataclass(slots=True)
+class _Stay:
+    before: str | None
+    unused_since: float
+    began: float
+    seen: bool
+
+
+class Watcher(Decider):
+    """Calls `on_moment` as a room comes into use, and then each minute and as its daylight changes.
+
+    It needs a `TellingLighting` and a `DaylightMeter` beside it.
+    """
+
+    def __init__(self, home: Home, rooms: Collection[str]) -> None:
+        self._home, self._zone = home, home.zone
+        self._sensed = {
+            x: name for name, room in home.rooms.items() for x in room.motion + room.presence
+        }
+        self._froms = {room: came_from(room) for room in self._sensed.values()}
+        self._uses = {_use_sensor(room): room for room in rooms}
+        self._meters = {_lux_sensor(room): room for room in rooms}
+        self.inputs: Collection[str] = {*self._sensed, *self._uses, *self._meters}
+        self._observer = None
+        if home.latitude is not None and home.longitude is not None:
+            self._observer = Observer(home.latitude, home.longitude)
+        self._stays: dict[str, _Stay] = {}
+        self._left: dict[str, tuple[float, _Stay]] = {}  # Each room's last stay, and its end.
+        self._last_rooms: tuple[str | None, str | None] = None, None  # To see movement, in order.
+
+    @abstractmethod
+    def on_moment(self, context: Context, room: str, row: Row, *, fresh: bool) -> None:
+        """React to a moment. It is `fresh` as a stay begins, and at the first movement in it."""
+
+    @abstractmethod
+    def on_leaving(self, context: Context, room: str) -> None:
+        """React to the end of a stay."""
+
+    def on_event(self, context: Context, event: Event) -> None:
+        name, value, _ = event
+        if (room := self._sensed.get(name)) is not None:
+            if value != ON:
+                return
+            if room != self._last_rooms[1]:
+                self._last_rooms = self._last_rooms[1], room
+            if (stay := self._stays.get(room)) and not stay.seen:
+                stay.seen = True
+                self._moment(context, room, fresh=True)
+        elif name in self._meters:
+            if self._meters[name] in self._stays:
+                self._moment(context, self._meters[name], fresh=False)
+        elif value == ON:
+            self._begin(context, self._uses[name])
+        elif stay := self._stays.pop(room := self._uses[name], None):
+            self._left[room] = context.now, stay
+            context.cancel(room)
+            self.on_leaving(context, room)
+
+    def on_timer(self, context: Context, key: Hashable) -> None:
+        self._moment(context, str(key), fresh=False)
+
+    def _begin(self, context: Context, room: str) -> None:
+        earlier, last = self._last_rooms
+        left_at, stay = self._left.get(room, (0, None))
+        own = self._home.rooms[room]
+        seen = any(context.readings.get(x) == ON for x in own.motion + own.presence)
+        if stay and not stay.seen:  # Nobody came that time, so the room has been unused for longer.
+            left_at = stay.unused_since
+        self._stays[room] = _Stay(earlier if last == room else last, left_at, context.now, seen)
+        self._moment(context, room, fresh=True)
+
+    def _moment(self, context: Context, room: str, *, fresh: bool) -> None:
+        stay, clock = self._stays[room], datetime.fromtimestamp(context.now, self._zone)
+        lux = context.readings.get(_lux_sensor(room))
+        row = {
+            HOUR: clock.hour + clock.minute * STEPS_AN_HOUR // 60 / STEPS_AN_HOUR,
+            WEEKEND: float(clock.weekday() >= 5),
+            LUX: lux if isinstance(lux, float) else None,
+            SUN: round(elevation(self._observer, clock), 1) if self._observer else None,
+            UNUSED: min(float((stay.began - stay.unused_since) // 60), _LONG_UNUSED_MIN),
+            SEEN: float(stay.seen),
+            **{column: float(other == stay.before) for other, column in self._froms.items()},
+        }
+        context.wake_at((context.now // EVERY_S + 1) * EVERY_S, room)
+        self.on_moment(context, room, row, fresh=fresh)

@@ -1,0 +1,58 @@
+"""A habit as it stands in the model file."""
+
+import json
+from collections.abc import Collection, Hashable
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
+
+from tonttu.home.habits.habit import UNWANTED, WANTED, Finding, Habit, columns
+from tonttu.trees import Leaf, Threshold, Tree
+from tonttu.trees.nodes import walk
+
+
+class _Finding(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tree: dict[str, Any]
+    mistakes: NonNegativeInt
+    mistakes_without: NonNegativeInt
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        return cls(**{**finding._asdict(), "tree": json.loads(finding.tree.to_json())})
+
+    def build(self, known: Collection[str], labels: Collection[Hashable]) -> Finding:
+        tree = Tree.from_json(json.dumps(self.tree))
+        for node in walk(tree.root):
+            if isinstance(node, Leaf):
+                continue
+            if not (isinstance(node, Threshold) and node.column in known and node.weight):
+                raise ValueError(f"a habit asks a wrong question about {node.column!r}")
+        if odd := [label for label in tree.labels if label not in labels]:
+            raise ValueError(f"a habit has the unknown answer {odd[0]!r}")
+        return Finding(tree, self.mistakes, self.mistakes_without)
+
+
+class StoredHabit(BaseModel):
+    """Checked as it is read, so that no tree can fail while the home runs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    presses: NonNegativeInt
+    wanted: _Finding | None
+    level: _Finding | None
+
+    @classmethod
+    def of(cls, habit: Habit) -> Self:
+        """Return a habit's stored form."""
+        wanted, level = (_Finding.of(x) if x else None for x in (habit.wanted, habit.level))
+        return cls(presses=habit.presses, wanted=wanted, level=level)
+
+    def build(self, rooms: Collection[str]) -> Habit:
+        """Return the habit, in a home with these sensed rooms, or raise `ValueError`."""
+        return Habit(
+            self.presses,
+            self.wanted.build(columns(rooms), (WANTED, UNWANTED)) if self.wanted else None,
+            self.level.build(columns(rooms), range(1, 101)) if self.level else None,
+        )

@@ -1,0 +1,187 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tonttu.agent import Action, Cause, Event, Mode, Veto
+from tonttu.core import InputError
+from tonttu.home.controller import build_agent
+from tonttu.home.habits.examples import record_stays, unwanted_spans
+from tonttu.home.habits.habit import HOUR, LUX, UNWANTED, WANTED, Finding, Habit, columns
+from tonttu.home.habits.presses import live_with
+from tonttu.home.habits.residents import CHANGED, LAMP_LUX, USUAL, wishes
+from tonttu.home.history import History
+from tonttu.home.model import learn, with_habits
+from tonttu.home.model_file import model_text, parse_model
+from tonttu.home.replay import replay
+from tonttu.home.simulator import Scenario
+from tonttu.live.habits import LightsWithHabits
+from tonttu.trees import Threshold, Tree
+
+SCENARIO, DAYS, SEED = Scenario(light_sensors=True), 12, 3
+HOME = SCENARIO.home
+
+
+def lived(agent, days, first_day=DAYS, tastes=USUAL, lamp_lux=LAMP_LUX):
+    wished = wishes(SCENARIO, tastes, days=days, seed=SEED, first_day=first_day)
+    return live_with(agent, wished, HOME, lamp_lux=lamp_lux)
+
+
+def unpressed(history):
+    return replace(history, causes=np.zeros_like(history.causes))
+
+
+def says(model, light, **row):
+    usual = {**dict.fromkeys(columns(HOME.rooms), 0.0), "seen": 1.0, "unused_min": 20.0}
+    return model.habits[light].wanted.tree.predict_one({**usual, **row})
+
+
+def written(model, light, wanted, level=None):
+    trees = (None if root is None else Finding(Tree(root), 0, 0) for root in (wanted, level))
+    return replace(model, habits={light: Habit(9, *trees)})
+
+
+def commands(agent, *events):
+    noon = SCENARIO.clock(DAYS, 12)
+    timed = [(noon + after, Event(*event)) for after, *event in events]
+    return [x.value for x in agent.run(timed, timed[-1][0] + 1) if x.output == "light.kitchen"]
+
+
+ENTER = 10, "binary_sensor.kitchen_motion", "on"
+
+
+@pytest.fixture(scope="module")
+def by_hand():
+    return lived(None, DAYS, 0).history
+
+
+@pytest.fixture(scope="module")
+def model(by_hand):
+    return learn(by_hand, HOME)
+
+
+def test_the_trees_find_the_residents_tastes(model):
+    hall = [says(model, "light.hall", hour=hour) for hour in (7.5, 12.0, 19.0)]
+    assert hall == [WANTED, UNWANTED, WANTED]
+    assert says(model, "light.living", hour=21.0) == UNWANTED
+    level = model.habits["light.bathroom"].level.tree
+    assert [level.predict_one({HOUR: hour}) for hour in (3.0, 12.0)] == [20, 100]
+    assert "light.hall" in model.describe(HOME.dark_cost)
+
+
+def test_a_light_that_is_always_wanted_gets_no_tree(model):
+    assert model.habits["light.bathroom"].wanted is None
+    assert model.habits["light.hall"].level is None
+
+
+def test_habits_save_more_presses_than_switching_off_alone_or_lighting_every_stay(model):
+    agents = [build_agent(HOME, replace(model, habits={})) for _ in range(2)]
+    agents[0].set_modes(dict.fromkeys(HOME.outputs, Mode.OFF_ONLY))
+    off, plain, ours = (lived(agent, 4) for agent in [*agents, build_agent(HOME, model)])
+    assert ours.saving.share > max(off.saving.share, plain.saving.share) + 0.2
+    assert ours.dimmings < plain.dimmings
+
+
+def test_changes_with_no_known_cause_teach_nothing(model, by_hand):
+    assert with_habits(replace(model, habits={}), unpressed(by_hand), HOME).habits == {}
+
+
+def test_a_habit_that_is_not_in_use_changes_no_decision(model, by_hand):
+    days = by_hand.between(0, SCENARIO.clock(2))
+    idle = replace(model, habits={"light.hall": Habit(9, None, None)})
+    assert replay(days, HOME, idle) == replay(days, HOME, replace(model, habits={}))
+
+
+def test_a_room_still_lights_after_30_days_without_a_press(model, by_hand):
+    month = wishes(SCENARIO, days=30, seed=SEED, first_day=DAYS)
+    sensors = [timed for timed in month.events() if not timed[1].name.startswith("light.")]
+    done = build_agent(HOME, model).run(sensors)
+    ours = [(x.time + 0.1, Event(x.output, x.value, Cause.AGENT)) for x in done]
+    ours = [timed for timed in ours if not isinstance(timed[1].value, Action)]
+    alone = History.from_events([*sensors, *ours])
+    few_presses = History.from_events(
+        [*by_hand.since(SCENARIO.clock(DAYS - 1)).events(), *alone.events()]
+    )
+    for history in alone, few_presses:
+        later = with_habits(model, history, HOME)
+        assert [says(later, "light.hall", hour=x) for x in (12.0, 19.0)] == [UNWANTED, WANTED]
+        evening = [(SCENARIO.clock(DAYS + 30, 19), Event("binary_sensor.hall_motion", "on"))]
+        sent = [(x.output, x.value) for x in build_agent(HOME, later).run(evening)]
+        assert ("light.hall", "on") in sent
+
+
+def test_a_week_of_corrections_changes_a_habit(model, by_hand):
+    week = lived(build_agent(HOME, model), 7, tastes=CHANGED).history
+    later = with_habits(model, History.from_events([*by_hand.events(), *week.events()]), HOME)
+    assert [says(later, "light.hall", hour=x) for x in (12.0, 19.0)] == [WANTED, UNWANTED]
+
+
+def test_the_lamps_own_light_is_in_no_row(model):
+    history = lived(None, 2, lamp_lux=900).history
+    stays = record_stays(history, HOME, model, ["hall"])["hall"]  # It has no window.
+    assert {moment.row[LUX] for stay in stays for moment in stay} - {None} == {0}
+
+
+def test_a_replay_decides_as_the_closed_loop_does(model):
+    sensors = [x for x in wishes(SCENARIO, days=2, seed=5).events() if "light." not in x[1].name]
+    history = History.from_events(sensors)
+    shown = replay(history, HOME, parse_model(model_text(model), "model.json"))
+    sent = list(build_agent(HOME, model).run(history.events()))
+    assert [x[:4] for x in shown] == [x[:4] for x in sent]
+    assert any("people want this light when" in x.reason.text for x in sent)
+
+
+def test_a_tree_that_knows_daylight_overrules_the_usual_limit_until_well_past_its_own(model):
+    model = written(model, "light.kitchen", Threshold(LUX, 200, WANTED, UNWANTED))
+    meter = "sensor.kitchen_illuminance"
+    events = [(0, meter, "150"), ENTER, (11, meter, "350"), (40, meter, "430")]
+    assert commands(build_agent(HOME, model), *events) == ["on"]
+    assert commands(build_agent(HOME, model), *events, (50, meter, "500")) == ["on", "off"]
+
+
+def test_a_press_is_not_undone_while_the_room_stays_in_use(model):
+    for label, pressed, sent in (UNWANTED, "on", []), (WANTED, "off", ["on"]):
+        agent = build_agent(HOME, written(model, "light.kitchen", label))
+        press = 20, "light.kitchen", pressed, Cause.PERSON
+        moves = [(t, ENTER[1], ("off", "on")[t // 30 % 2]) for t in range(60, 1500, 30)]
+        assert commands(agent, ENTER, press, *moves) == sent
+
+
+def test_a_level_is_sent_only_after_a_switch_on_that_passed_the_guard(model):
+    model = written(model, "light.kitchen", None, 30)
+    dimmed = Action("turn_on", (("brightness_pct", 30),))
+    assert commands(build_agent(HOME, model), ENTER) == ["on", dimmed]
+    never_on = [lambda command, _: Veto(command, "No.") if command.value == "on" else None]
+    assert commands(build_agent(HOME, model, checks=never_on), ENTER) == []
+
+
+def test_stays_in_an_unwanted_light_are_known_to_the_estimates(model, by_hand):
+    model = written(model, "light.hall", Threshold(HOUR, 11.9, UNWANTED, WANTED))
+    spans = unwanted_spans(by_hand.between(0, SCENARIO.clock(1)), HOME, model)
+    assert spans["hall"].max() <= SCENARIO.clock(0, 12) + 60
+    assert not len(spans["kitchen"])
+
+
+def test_sentences_give_times_as_a_clock_does():
+    root = Threshold(HOUR, 6.4, UNWANTED, Threshold("from hall", 0.5, UNWANTED, WANTED))
+    assert Habit(9, Finding(Tree(root), 0, 0), None).sentences() == [
+        "When the time is from 06:30 to 24:00 and people come from hall, it is wanted.",
+        "Otherwise, it is not wanted.",
+    ]
+
+
+@pytest.mark.parametrize(("old", "new"), [('"hour"', '"mood"'), ('"not wanted"', '"maybe"')])
+def test_a_damaged_habit_is_refused(model, old, new):
+    data = json.loads(model_text(model))
+    data["habits"] = json.loads(json.dumps(data["habits"]).replace(old, new))
+    with pytest.raises(InputError, match=r"damaged model file \(a habit"):
+        parse_model(json.dumps(data), "model.json")
+
+
+def test_the_night_learns_habits_and_keeps_them_through_days_without_presses(model, by_hand):
+    part, days = LightsWithHabits(), by_hand.between(0, SCENARIO.clock(6))
+    text = part.learn(HOME, days, None, {}.get)
+    habits = json.loads(text)["habits"]
+    assert habits["light.hall"]["wanted"]
+    assert json.loads(part.learn(HOME, unpressed(days), text, {}.get) or text)["habits"] == habits
