@@ -19,6 +19,7 @@ from tonttu.cli.replay import replay
 from tonttu.cli.rules import rules
 from tonttu.cli.run import run
 from tonttu.cli.solve import solve
+from tonttu.cli.suggest import suggest
 from tonttu.cli.tree import tree
 from tonttu.cli.why import why
 from tonttu.core import TonttuError
@@ -30,7 +31,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, init, learn, replay, run, why, ask, goal, infer, plan, solve, elicit, tree):
+for command in (
+    demo,
+    init,
+    learn,
+    replay,
+    suggest,
+    run,
+    why,
+    ask,
+    goal,
+    infer,
+    plan,
+    solve,
+    elicit,
+    tree,
+):
     app.command()(command)
 app.add_typer(rules, name="rules")
 
