@@ -1,7 +1,9 @@
 """The decider that runs the household's rules and schedules."""
 
 import logging
+import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +11,13 @@ from tonttu.agent import Reason, Rules, goal_request
 from tonttu.agent.rule_facts import Fields
 from tonttu.core import InputError, TonttuError, read_text
 from tonttu.home.config import Home
-from tonttu.home.history import UNAVAILABLE
+from tonttu.home.history import OFF, UNAVAILABLE
 from tonttu.home.rules.facts import HomeFacts, spoken, symbol
 from tonttu.home.rules.files import RuleFile, acting_rules, words_in
+from tonttu.home.rules.kinds import PLAIN, kind_of
 
 HOLD_S = 15 * 60  # How long a person's own change stands.
+_STALE_S = 10 * 60
 _SCHEDULES = Path(__file__).with_name("schedules.clp")
 _log = logging.getLogger(__name__)
 
@@ -60,9 +64,11 @@ class HouseRules(Rules):
             yield_s=HOLD_S,
             on_fault=on_fault or _log.warning,
         )
+        self._home = home
         self._lights = {light for room in home.rooms.values() for light in room.lights}
         self._schedules = {symbol(name): name for name in home.schedules}
         self.define_action("notify", self._notify)
+        self.define_action("tonttu-want-after", self._want_after)
         self._goals = {symbol(name): name for name in home.goals}
         for verb in ("start", "stop"):
             self.define_action(f"{verb}-goal", partial(self._ask_goal, verb))
@@ -87,6 +93,21 @@ class HouseRules(Rules):
             self._want_for(HOLD_S, output, value)
         else:
             super()._set(output, value)
+
+    def _want_after(self, schedule: Hashable, device: str, state: Hashable) -> None:
+        """Want what follows a schedule. It lapses if it is only shown, or could do harm late."""
+        home, now = self._home, self._context.now
+        value = str(self.vocabulary.from_rules(device, state))
+        secures = value in (OFF, "locked") or value.startswith("armed_")
+        harmless = secures or kind_of(device, home) == PLAIN
+        seconds = math.inf
+        if not harmless or self._context.in_shadow(device, self.reason().source):
+            end = home.schedules[self._schedules[schedule]].end
+            today = datetime.fromtimestamp(now, home.zone).date()
+            ends = (datetime.combine(today - timedelta(n), end, home.zone) for n in (0, 1))
+            ended = next(time for time in map(datetime.timestamp, ends) if time <= now)
+            seconds = max(ended + _STALE_S - now, 0)
+        self._want_for(seconds, device, state)
 
     def _ask_goal(self, verb: str, goal: Hashable) -> None:
         if goal not in self._goals:

@@ -18,7 +18,7 @@
            (tonttu-owed ?schedule ?device)
            (not (schedule ?schedule)))
   =>
-  (want ?device ?state)
+  (tonttu-want-after ?schedule ?device ?state)
   (enable-timer (sym-cat ?schedule / ?device) 60))
 
 (defrule tonttu-paid

@@ -1,0 +1,58 @@
+"""What comes after a schedule, when its end is long past."""
+
+import pytest
+
+HOUR = 3600
+SPAN = """
+[devices."{0}"]
+opt_in = true
+
+[schedules.evening]
+start = "18:10"
+end = "19:00"
+during = {{ "{0}" = "{1}" }}
+after = {{ "{0}" = "{2}" }}
+"""
+UNLOCKING = "lock.door", "locked", "unlocked"
+LOCKING = "lock.door", "unlocked", "locked"
+WATERING = "switch.sprinkler", "on", "off"
+BAKING = "switch.oven", "on", "off"
+
+
+def home_with(bench, device, during, after):
+    return bench(more=SPAN.format(device, during, after), states={device: during})
+
+
+@pytest.mark.parametrize("span", [UNLOCKING, WATERING])
+def test_a_promotion_does_not_send_what_ended_in_shadow_hours_ago(bench, span):
+    home = home_with(bench, *span).wait(4 * HOUR)
+    assert [x.value for x in home.timeline("shadow") if x.output == span[0]][-1] == span[2]
+    assert home.promote().wait(HOUR).sent() == []
+    assert home.wait(21 * HOUR).sent() == [span[::2]]
+
+
+@pytest.mark.parametrize("gap", ["restart", "pause", "outage"])
+@pytest.mark.parametrize(
+    ("span", "late_s", "is_sent"),
+    [
+        (UNLOCKING, 300, True),
+        (UNLOCKING, 3 * HOUR, False),
+        (LOCKING, 3 * HOUR, True),
+        (WATERING, 3 * HOUR, True),
+        (BAKING, 3 * HOUR, True),
+    ],
+)
+def test_a_missed_end_makes_things_safe_but_opens_no_door(bench, gap, span, late_s, is_sent):
+    home = home_with(bench, *span).promote().wait(HOUR / 2)
+    gap_s = HOUR / 2 + late_s
+    if gap == "restart":
+        home.core.commit()
+        home.restart(gap_s)
+    elif gap == "pause":
+        home.core.set_paused(True)
+        home.wait(gap_s).core.set_paused(False)
+        home.promote()
+    else:
+        home.core.disconnected(home.now)
+        home.wait(gap_s).connect()
+    assert home.wait(HOUR).sent() == [span[::2]] * is_sent
