@@ -26,9 +26,9 @@ PLAIN = {
 class Broker(Heard):
     """Hands messages to `Devices` as a broker would."""
 
-    def __init__(self):
+    def __init__(self, told):
         super().__init__()
-        self.devices = Devices(MqttSettings(url="mqtt://127.0.0.1", entities=PLAIN), self)
+        self.devices = Devices(MqttSettings(url="mqtt://127.0.0.1", entities=PLAIN), self, told)
         self.say("Hall/Ceiling", {"state": "OFF"}, retained=True)
         self.say("bridge/groups", GROUPS)
         self.say("bridge/devices", DEVICES)
@@ -45,7 +45,7 @@ class Broker(Heard):
 
 @pytest.fixture
 def broker():
-    return Broker()
+    return Broker({})
 
 
 def test_devices_and_groups_become_entities(broker):
@@ -174,9 +174,12 @@ def test_plain_topics_take_words_and_json(broker):
     assert broker.devices.command(Call("light.shed", "off")) == ("shed/cmnd", "OFF")
 
 
-def test_a_device_with_no_state_topic_is_as_it_was_told(broker):
+def test_a_device_with_no_state_topic_is_as_it_was_told_also_after_reconnecting():
+    broker = Broker(told := {})
+    assert broker.states["switch.bell"].state == "off"
     broker.devices.note_sent(Call("switch.bell", "on"))
     assert broker.changes[-1][:3] == ("switch.bell", "on", Origin.US)
+    assert Broker(told).states["switch.bell"].state == "on"
 
 
 @pytest.mark.parametrize(

@@ -21,13 +21,16 @@ MOST_EARLY_TOPICS = 4096
 
 
 class Devices:
-    """The entities of one connection. Nothing is reported before the first `announce`."""
+    """The entities of one connection. Nothing is reported before the first `announce`.
 
-    def __init__(self, settings: MqttSettings, listener: Listener) -> None:
+    `told` outlasts the connection: the last command to each entity that reports no state.
+    """
+
+    def __init__(self, settings: MqttSettings, listener: Listener, told: dict[str, str]) -> None:
         self.points: dict[str, Point] = {}
         self.is_outdated = True  # The list of entities has changed since it was announced.
         self.to_query: dict[str, tuple[str, str]] = {}
-        self._settings, self._listener = settings, listener
+        self._settings, self._listener, self._told = settings, listener, told
         self._bridge = f"{settings.zigbee2mqtt}/bridge/"
         self._lists: dict[str, list[Any]] = {"devices": [], "groups": []}
         self._readers: defaultdict[str, list[Point]] = defaultdict(list)
@@ -60,7 +63,7 @@ class Devices:
             if point.state_topic:
                 self._readers[point.state_topic].append(point)
             elif point.identity not in before:  # It will be taken to be as it was last told.
-                self._readings[point.identity] = Reading(OFF, {})
+                self._readings[point.identity] = Reading(self._told.get(name, OFF), {})
             for topic in point.availability_topics:
                 self._dependents[topic].append(point)
             for member in point.entity.members:
@@ -105,6 +108,7 @@ class Devices:
         if point := self.points.get(call.entity):
             self._waking_until.pop(point.identity, None)
             if point.state_topic is None and isinstance(call.value, str):
+                self._told[call.entity] = call.value
                 self._readings[point.identity] = Reading(call.value, {})
                 self._listener.changed(self._change(point, Origin.US))
 

@@ -56,6 +56,7 @@ class MqttLink(Link):
         self._session: tuple[aiomqtt.Client, Devices] | None = None
         self._wanted: dict[str, str] | None = None  # What our topics should retain, by topic.
         self._retained: dict[str, str] = {}
+        self._told: dict[str, str] = {}
         self._publishing = asyncio.Lock()
 
     async def run(self, listener: Listener) -> None:
@@ -103,7 +104,8 @@ class MqttLink(Link):
         )
 
     async def _connect(self, listener: Listener) -> None:
-        devices, self._retained, was_connected = Devices(self._settings, listener), {}, False
+        devices = Devices(self._settings, listener, self._told)
+        self._retained, was_connected = {}, False
         try:
             async with self._client() as client:
                 was_connected = True
