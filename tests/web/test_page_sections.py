@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 import tomli_w
 
-from tonttu.live.link import Origin
+from tonttu.live.link import LinkError, Origin
 from tonttu.live.records import Period, Record
 from tonttu.live.store import Entry
 from tonttu.web.section import Section, link
@@ -49,6 +49,29 @@ def test_the_members_of_a_rooms_group_are_not_other_devices(start):
     flat = start(entities=[x._replace(members=group * (x.id == "light.hall")) for x in ENTITIES])
     offer = flat.ask(link("mode", source="room hall", mode="full"))
     assert offer.ticked("disable") == ["automation.hall", "automation.night"]
+
+
+def test_a_mode_can_be_changed_though_the_automations_cannot_be_listed(flat):
+    async def refuse():
+        raise LinkError("this needs the token of an administrator")
+
+    flat.send("set-mode", source="room hall", mode="off-only", disable=["automation.hall"])
+    flat.link.automations = refuse
+    for room, kept in ("hall", ["automation.hall"]), ("living_room", []):
+        offer = flat.ask(link("mode", source=f"room {room}", mode="full"))
+        assert "could not be listed. This needs the token of an administrator." in offer.text
+        assert "No automation was found" not in offer.text
+        assert offer.ticked("disable") == kept
+        done = flat.send("set-mode", source=f"room {room}", mode="full", disable=kept)
+        assert "is now set to full control" in done.text
+
+
+def test_a_promotion_says_what_a_standing_wish_would_switch_at_once(start, tmp_path):
+    (tmp_path / "fan.clp").write_text("(defrule airing (room hall) => (want switch.fan on))")
+    flat = start(f'rules = ["fan.clp"]\n{HOME}')
+    flat.shows(link("mode", source="rule airing", mode="full"), "at once set Fan to on.")
+    for source, mode in ("rule airing", "off-only"), ("room hall", "full"):
+        assert "at once" not in flat.ask(link("mode", source=source, mode=mode)).text
 
 
 def test_off_only_keeps_the_automations_that_switch_on(flat):
