@@ -27,6 +27,13 @@ def test_true_answers_lower_a_bound_that_stays_true(strategy, kind):
     assert_allclose(regret.solve(interview.narrowed).max_regret, trace.regrets[-1], 2e-3, 1e-6)
 
 
+@pytest.mark.parametrize("strategy", regret.STRATEGIES)
+def test_no_strategy_gets_stuck_on_flat_rewards(strategy):
+    interview = Interview(samples.random_problem(4, 2, rng=0), slip=0, strategy=strategy)
+    trace = regret.simulate(interview, questions=40, until=0.01, rng=0)
+    assert trace.regrets[-1] <= 0.01 * trace.regrets[0]
+
+
 def test_a_comparison_without_a_price_is_of_the_two_policies_as_they_are():
     model = small().model.with_rewards(np.random.default_rng(0).normal(size=(6, 3)) / 4)
     problem = Problem(model, small().features[:, :-1], -1, 1)

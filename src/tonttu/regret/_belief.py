@@ -41,7 +41,8 @@ class Belief:
         """Take a polytope cut from the last one, and evidence that extends the last."""
         if weights is not self._weights:
             self._weights, inside = weights, weights.holds(self.points)
-            if inside.sum() < _FEWEST:
+            is_plain = weights.is_box and not (self._prior or self._evidence)
+            if is_plain or inside.sum() < _FEWEST:
                 self._begin()
             else:
                 self._resample(1.0 * inside)

@@ -4,7 +4,6 @@ import copy
 import math
 
 from tonttu.regret._game import Game
-from tonttu.regret.adversaries import Adversary
 from tonttu.regret.problem import Problem
 from tonttu.regret.solving import Method, Solution, begin, choose_method, planner_for, play
 from tonttu.regret.weights import Weights
@@ -20,11 +19,6 @@ class Knowledge:
         self._asked_for = method
         self._game: Game | None = None
         self._method = ""
-
-    @property
-    def adversary(self) -> Adversary | None:
-        """The adversary on the last polytope."""
-        return self._game.adversary if self._game else None
 
     def solve(self, weights: Weights) -> Solution:
         """Solve on a polytope, going on from the last one if it was cut from that."""

@@ -59,8 +59,10 @@ class Outlook:
 
     @cached_property
     def outline(self) -> Floats:
-        """Points on the lines between the polytope's extremes, which the cloud misses."""
-        witnesses, extremes = self.contest[1], self.solution.extremes
+        """Points on lines between the polytope's vertices, if known, which the cloud misses."""
+        witnesses, extremes = self.contest[1], self.solution.vertices
+        if extremes is None:
+            return self.cloud[:0]
         first, second = extremes[self.rng.integers(len(extremes), size=(2, _OUTLINE))]
         first[::2] = witnesses[self.rng.integers(len(witnesses), size=_OUTLINE // 2)]
         between = first + self.rng.random((_OUTLINE, 1)) * (second - first)

@@ -53,7 +53,7 @@ class Interview:
         slip: float = 0.1,
         confidence: float = 0.95,
         strategy: str = "evoi",
-        kinds: Iterable[str] = ("bound", "policies", "occupancy"),
+        kinds: Iterable[str] | None = None,
         priced: bool = True,
         lookahead: int = 1,
         method: Method = "auto",
@@ -66,6 +66,8 @@ class Interview:
             raise InputError(f"the lookahead must be 1, 2 or 3 questions, not {lookahead!r}")
         if not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}")
+        if kinds is None:  # A comparison would take flat rewards out of their fast solver's reach.
+            kinds = ["bound"] if problem.is_flat else ["bound", "policies", "occupancy"]
         kinds = [kinds] if isinstance(kinds, str) else list(kinds)
         if not kinds:
             raise InputError(f"name at least one kind of question: {', '.join(KINDS)}")
@@ -104,7 +106,9 @@ class Interview:
     @property
     def nondominated(self) -> Nondominated | None:
         """The set of policies as it is now, if that is the method."""
-        adversary = self._knowledge.solve(self._weights[-1]) and self._knowledge.adversary
+        if self.method != "nondominated":
+            return None
+        adversary = self.solution._game.adversary
         return adversary if isinstance(adversary, Nondominated) else None
 
     @property

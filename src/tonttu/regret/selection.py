@@ -11,6 +11,7 @@ from tonttu.regret._outlook import Outlook
 
 _POWER = 6
 _LIKELY = 1200  # Points of the cloud that are used.
+_BEARING = 0.25  # Of the highest score by current solution.
 _SHORTLIST = 8  # The first questions from which a look ahead goes on.
 
 
@@ -54,8 +55,9 @@ def information(outlook: Outlook, candidates: Candidates, *, has_prior: bool) ->
     regrets = outlook.regrets(points)[1]
     losses = ((regrets / (regrets.max() or 1)) ** power).astype(np.float32)
     now = losses.mean(axis=0).min() ** (1 / power)
+    stakes = current_solution(outlook, candidates)
     if not now:
-        return current_solution(outlook, candidates)
+        return stakes
     sides = candidates.directions @ points.T >= 0
     firsts = np.where(sides, np.float32(1 - candidates.slip), np.float32(candidates.slip))
 
@@ -87,8 +89,9 @@ def information(outlook: Outlook, candidates: Candidates, *, has_prior: bool) ->
     if (
         now - left.min() <= 1e-4 * now
     ):  # What regret is left hides in corners that the cloud misses.
-        return current_solution(outlook, candidates)
-    return np.asarray(now - left)
+        return stakes
+    # A bound that is certain only falls if a question bears on its witnesses.
+    return np.where(stakes >= _BEARING * stakes.max() * (not candidates.slip), now - left, -np.inf)
 
 
 SCORERS: dict[str, Callable[[Outlook, Candidates], Floats]] = {

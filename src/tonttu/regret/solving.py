@@ -76,12 +76,10 @@ class Solution:
         return self.standoff.occupancy
 
     @property
-    def extremes(self) -> Floats:
-        """(points, weights + 1): the polytope's vertices if they are known, or else witnesses."""
+    def vertices(self) -> Floats | None:
+        """(vertices, weights + 1) of the polytope, if the method listed them."""
         adversary = self._game.adversary
-        return (
-            adversary.corners.points if isinstance(adversary, Vertices) else self.standoff.witnesses
-        )
+        return adversary.corners.points if isinstance(adversary, Vertices) else None
 
     @cached_property
     def adversary(self) -> Witness:
@@ -102,7 +100,7 @@ class Solution:
         return Assessment(policy, upper, _witness(planner, point, planner.totals[member]))
 
     def assess(self, member: int) -> Assessment:
-        """Judge one of the policies that the solver has met."""
+        """Judge the policy at that place in the planner, for an interview."""
         (tolerance, seconds), planner = self._limits, self._game.planner
         totals = planner.totals[member]
         point, upper = self._game.worst_case(totals, tolerance, time.monotonic() + seconds)
