@@ -79,6 +79,8 @@ class Room(Table):
     dark_below_lux: NotNegative = 50
     daylight: StrictBool | None = None  # Has it windows? None is "not stated".
     sleep: StrictBool | None = None  # May someone sleep here? None is "learn it".
+    late_s: Annotated[NotNegative, Field(le=120)] = 0  # From entering until a sensor reports it.
+    regulate: StrictBool = False  # Its dimmers hold its light sensors at a set point.
 
 
 class Device(Table):
@@ -87,6 +89,7 @@ class Device(Table):
     room: str | None = None
     kind: Literal["plain", "lock", "garage", "alarm", "oven"] | None = None  # None is "guess it".
     opt_in: StrictBool = False  # A kind other than plain is commanded only with this.
+    watts: NotNegative | None = None  # While it is on.
     states: States | None = None  # The only states and actions that it may be given.
 
 
@@ -163,6 +166,10 @@ class Home(Table):
         if not self.rooms:
             raise Conflict(_NO_ROOMS, ("rooms",))
         ROOMS.check(len(self.rooms))
+        for name, own in self.rooms.items():
+            if own.regulate and not (own.lights and own.illuminance):
+                fault = "'regulate' needs the room's 'lights' and 'illuminance' beside it"
+                raise Conflict(fault, ("rooms", name, "regulate"))
         uses: dict[str, list[tuple[str, str]]] = {}
         for name, role, index, entity in _listings(self):
             earlier = uses.setdefault(entity, [])

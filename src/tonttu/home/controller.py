@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from tonttu.agent import Agent, Check, Decider, Guard, Hold, Recently, Reflex
 from tonttu.core import TonttuError
+from tonttu.home.adapting.ahead import Ahead
 from tonttu.home.config import Home
 from tonttu.home.fallback import Fallback
 from tonttu.home.habits.decider import habit_deciders
@@ -40,8 +41,12 @@ def build_agent(
         model.check_fits(home)
         habits = habit_deciders(home, model.habits, lambda light: agent.why(light))
         kind = TellingLighting if habits else Lighting
-        learned = kind(home, model, home.dark_cost if dark_cost is None else dark_cost)
+        dark_cost = home.dark_cost if dark_cost is None else dark_cost
+        learned = kind(home, model, dark_cost)
         lighting, belief = [*lighting, learned, *habits], learned.belief
+        if any(room.late_s for room in home.rooms.values()):
+            choosy = [light for light, habit in model.habits.items() if habit.in_use]
+            lighting.append(Ahead(home, belief, dark_cost, skip=choosy))
     deciders = list(deciders)
     believed = any(BELIEFS in (decider.inputs or ()) for decider in deciders)
     own, guard = assemble(home, belief, checks=checks, on_fault=on_fault, believed=believed)
