@@ -46,16 +46,9 @@ class Part:
 
 def parts() -> list[Part]:
     """Return every part."""
-<<<<<<< HEAD
-    from tonttu.live.habits import LightsWithHabits
-=======
     from tonttu.live.adapting import Learners
->>>>>>> 6e36da4 (home: adapt devices and set points to people, and light a late room ahead)
+    from tonttu.live.habits import LightsWithHabits
     from tonttu.live.heating import Thermostats
     from tonttu.live.lights import Devices
 
-<<<<<<< HEAD
-    return [Devices(), LightsWithHabits(), Thermostats()]
-=======
-    return [Devices(), Lights(), Thermostats(), Learners()]
->>>>>>> 6e36da4 (home: adapt devices and set points to people, and light a late room ahead)
+    return [Devices(), LightsWithHabits(), Thermostats(), Learners()]
