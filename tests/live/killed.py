@@ -17,6 +17,7 @@ from pathlib import Path
 from conftest import HOME, FakeLink, _learn_nothing
 
 from tonttu.live import runner
+from tonttu.live.parts import parts
 from tonttu.live.service import Service
 from tonttu.live.store import Store
 
@@ -109,7 +110,8 @@ def main(folder, count):
     rng, counts = random.Random(0), {}
     from tonttu.live.editing import save_home
 
-    save_home(folder / "home.toml", HOME)  # It loads what each fork would have to.
+    save_home(folder / "home.toml", HOME)  # These two load what each fork would have to.
+    parts()
     for run in range(count):
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:
