@@ -186,6 +186,19 @@ def test_a_cycle_is_solved_as_the_general_solver_would():
     assert_allclose([plan.upper, point @ planner.totals[plan.member]], expected, 1e-8)
 
 
+def test_parts_of_a_cycle_that_never_meet_are_each_solved_quickly():
+    rng = np.random.default_rng(0)
+    moves = np.zeros((9, 2, 9))
+    for part in range(3):
+        moves[part::3, :, part::3] = rng.dirichlet(np.ones(3), (3, 2))
+    phases = [mdp.MDP(moves, rng.random((9, 2)) + np.arange(9)[:, None] % 3, 0.9999)] * 4
+    model = mdp.cycle(phases).with_start(np.bincount([0, 13, 13], minlength=36) / 3)
+    cycle, expected = Cycle.of(model), mdp.solve(model)
+    policy, upper = cycle.solve(model.rewards, 1e-6)  # One shift for all would take too long.
+    assert_allclose(upper, model.start @ expected.values, atol=1e-5)
+    assert_allclose(cycle.visits(policy), mdp.occupancy(model, expected).sum(axis=1), 1e-6, 1e-6)
+
+
 @pytest.mark.parametrize("method", ["linear-support", "pi-witness"])
 @pytest.mark.parametrize("seed", range(8))
 def test_a_complete_set_has_just_the_policies_that_are_best_somewhere(method, seed):

@@ -5,7 +5,10 @@ change in the first phase bounds the error (MacQueen, 1966). Days forget their s
 handful of sweeps is then enough.
 """
 
+from typing import Any
+
 import numpy as np
+import scipy.sparse
 
 from tonttu.mdp import MDP
 from tonttu.mdp._kernel import Floats, Indices, Integers, kernel
@@ -17,11 +20,20 @@ class Cycle:
     """A model in which each step goes from one block of `size` states to the next."""
 
     def __init__(self, model: MDP, size: int) -> None:
+        from scipy.sparse.csgraph import connected_components
+
         self._model, self._size = model, size
         phases = len(model.rewards) // size
         self._turn = model.discount**phases
         to_go = model.discount ** (-np.arange(phases) % phases)
-        self._first_visits = model.start.reshape(phases, -1).sum(axis=1) @ to_go / (1 - self._turn)
+        # Parts that never meet, such as rooms side by side, each need a shift of their own.
+        starts = model.transitions.indptr[:: model.rewards.shape[1]]
+        arrays: Any = model.transitions.data, model.transitions.indices, starts
+        graph = scipy.sparse.csr_array(arrays, shape=(len(model.rewards),) * 2, copy=True)
+        parts = connected_components(graph, connection="weak")[1]
+        self._parts, self._order = parts[:size], np.argsort(parts[:size])
+        self._firsts = np.unique(self._parts[self._order], return_index=True)[1]
+        self._first_visits = np.bincount(parts, model.start * to_go.repeat(size)) / (1 - self._turn)
         self._barred = model.payoffs - model.rewards
         self._values, self._entering = np.zeros(len(model.rewards)), np.ones(size)
 
@@ -47,11 +59,11 @@ class Cycle:
         for _ in range(_SWEEPS):
             before = first.copy()
             _sweep_back(*model.rows, payoffs, model.discount, values, policy)
-            change = (first - before) / (1 - self._turn)
-            low, high = change.min(), change.max()
-            if max(-low, high) <= tolerance:
-                return policy, float(model.start @ values + max(high, 0))
-            first += self._turn * (low + high) / 2
+            change = (first - before)[self._order] / (1 - self._turn)
+            low, high = (ends.reduceat(change, self._firsts) for ends in (np.minimum, np.maximum))
+            if np.abs(change).max() <= tolerance:
+                return policy, float(model.start @ values + max(high.max(), 0))
+            first += (self._turn * (low + high) / 2)[self._parts]
         return None
 
     def visits(self, policy: Integers) -> Floats | None:
@@ -59,12 +71,13 @@ class Cycle:
         model, size = self._model, self._size
         rows = np.arange(0, model.rewards.size, model.rewards.shape[1]) + policy
         for _ in range(10 * _SWEEPS):
-            self._entering *= self._first_visits / (self._entering.sum() or 1)
+            sums = np.bincount(self._parts, self._entering)
+            self._entering *= (self._first_visits / np.where(sums, sums, 1))[self._parts]
             visits = model.start.copy()
             _sweep_on(*model.rows, rows, model.discount, self._entering, visits)
             change = np.abs(visits[:size] - self._entering).sum() / (1 - self._turn)
             self._entering = visits[:size].copy()
-            if change <= 1e-10 * self._first_visits:
+            if change <= 1e-10 * self._first_visits.sum():
                 return visits
         return None
 
