@@ -193,11 +193,14 @@ def test_the_commonest_spelling_stands_for_the_others(tmp_path):
     [
         ('lux,lamp\n1,on\n2,"off\n3,on\n4,off\n', "t:3: a quotation mark is never closed"),
         ("t,y\n20.5,a\n(3.5),b\n19,a\n18,b\n7,a\n", "t:3: column 't' holds numbers, but '(3.5)'"),
+        ("room,lux,y\nhall,1,5,on\nshed,2,5,off\n", "t:2: the row has 4 cells, but there are 3"),
+        ('a,b\n1,"x\n' + "1,2\n" * 50_000, "is a quotation mark never closed?"),
         (
             "@attribute lamp {on, 'off %'} % Two.\n@data\n'off %'\nOn\n",
             "t:4: 'lamp' has no value 'On'. Did you mean 'on'?",
         ),
     ],
+    ids=["quote", "word", "decimal comma", "quote in a long file", "undeclared value"],
 )
 def test_a_slip_that_would_change_the_table_is_refused(tmp_path, text, fault):
     (path := tmp_path / "t").write_text(text)

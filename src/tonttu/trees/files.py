@@ -32,7 +32,8 @@ def read_table(path: str | PathLike[str]) -> dict[str, list[Cell]]:
     try:
         table = _read_arff(text, path) if is_arff else _read_csv(text, path)
     except csv.Error as error:
-        raise InputError(f"cannot be read as CSV: {error}", Place(path)) from None
+        fault = f"cannot be read as CSV: {error}; is a quotation mark never closed?"
+        raise InputError(fault, Place(path)) from None
     return table
 
 
@@ -53,7 +54,15 @@ def _read_csv(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
         raise InputError("is empty, or has only one column", Place(path))
     filled = [sum(map(bool, row)) * (len(row) >= width) for _, row in rows[:50]]
     first = next(at for at, count in enumerate([*filled, 0]) if 2 * count > max(filled) or at == 50)
-    (line, header), *body = rows[min(first, len(rows) - 1) :]
+    first = min(first, len(rows) - 1)
+    # Names above a row with numbers are no title but the header, though the rows outgrow it.
+    if (
+        first
+        and any(map(_NUMBER.fullmatch, rows[first][1]))
+        and all(rows[first - 1][1][1:] or [""])
+    ):
+        first -= 1
+    (line, header), *body = rows[first:]
     body = [(number, row) for number, row in body if row != header]
     if body and _TOTAL.fullmatch(body[-1][1][0]) and "" in body[-1][1][: len(header)]:
         body.pop()
@@ -160,4 +169,4 @@ def _arff_cells(line: str) -> list[str]:
 
 
 def _uncommented(line: str) -> str:
-    return re.sub(rf"({_QUOTED})|%.*", r"\1", line)
+    return re.sub(rf"({_QUOTED}|\\.)|%.*", r"\1", line)
