@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import tracemalloc
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -131,9 +132,17 @@ def test_deep_nesting_is_refused(sample, opening, tmp_path):
         ("door.pomdp", "actions: look push leave", "actions: 1000000000000"),
         ("door.pomdp", "observations: 2", "observations: 1000000000000"),
         ("door.pomdpx", "<NumValues>2", "<NumValues>1e12"),
+        ("door.pomdpx", "<NumValues>2", "<NumValues>4000000"),  # Too many with the door's two.
     ],
 )
 def test_a_huge_declared_size_is_refused_before_the_memory_is_taken(name, small, huge, tmp_path):
     (path := tmp_path / name).write_text(read_text(SAMPLES / name).replace(small, huge), "utf-8")
-    with pytest.raises(LimitError):
-        READERS[SAMPLES / name](path)
+    tracemalloc.start()
+    try:
+        with pytest.raises(LimitError):
+            READERS[SAMPLES / name](path)
+        assert (
+            tracemalloc.get_traced_memory()[1] < 2**28 + 2**24
+        )  # Reading reserves room for the largest file.
+    finally:
+        tracemalloc.stop()

@@ -86,10 +86,11 @@ def parse(text: str, path: str | PathLike[str]) -> tuple[list[Node], dict[str, P
         PARENTS.check(len(parents), places[name])
         total += math.prod(len(states[axis]) for axis in (name, *parents))
         ALL_TABLES.check(total, places[name])
-    variables: list[Node] = []
     for name in states:
         if name not in blocks:
             raise ModelError(f"{name!r} has no 'probability' block", places[name])
+    variables: list[Node] = []
+    for name in states:
         parents, rows = blocks[name]
         table = _table(name, parents, rows, states, reader, places[name])
         variables.append(Variable(name, states[name], table, parents))

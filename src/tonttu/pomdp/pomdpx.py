@@ -71,6 +71,8 @@ class _Variables:
         self.values: dict[str, Values] = {}
         self._declared = 0
         states = section.all("StateVar")
+        # Naming millions of values takes seconds, so their number is checked first.
+        STATES.check(math.prod(max(1.0, _count(state)) for state in states), section.place)
         self.before = [self._declare(state, "vnamePrev", "s") for state in states]
         self.after = [self._declare(state, "vnameCurr", "s") for state in states]
         self.actions = [self._declare(each, "vname", "a") for each in section.all("ActionVar")]
@@ -101,7 +103,7 @@ class _Variables:
         if not name or name in self.values:
             raise InputError(f"<{element.tag}> needs a {attribute} of its own", element.place)
         if element.all("NumValues"):
-            count = _numbers(element.one("NumValues"), 1)[0]
+            count = _count(element)
             self._declared += max(0, int(count))
             STATES.check(max(count, self._declared // 3), element.place)
             values = [f"{prefix}{index}" for index in range(int(count) * (count % 1 == 0))]
@@ -111,6 +113,13 @@ class _Variables:
             raise InputError(f"{name!r} needs values, each given once", element.place)
         self.values[name] = {value: index for index, value in enumerate(values)}
         return name
+
+
+def _count(variable: Element) -> float:
+    """Return how many values a variable is said to have."""
+    if variable.all("NumValues"):
+        return float(_numbers(variable.one("NumValues"), 1)[0])
+    return float(len(variable.one("ValueEnum").text.split()))
 
 
 @dataclass(frozen=True)
