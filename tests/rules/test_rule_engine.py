@@ -195,6 +195,32 @@ def test_timers_facts_and_the_agenda_survive_save_and_restore():
     assert [str(fact) for fact in second.engine.facts("y")] == ["(y 1)"]
 
 
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda e: e.assert_fact("(door open)"), "load_facts takes facts as text"),
+        (lambda e: e.assert_fact("door open"), "cannot name a fact"),
+        (lambda e: e.assert_fact("s", n="12"), "takes NUMBER, not the symbol 12"),
+        (lambda e: e.load("my rules/hall.clp"), "load_file takes a path"),
+        (lambda e: e.load("(defrule r (x) (declare (salience 1)) =>)"), "before its conditions"),
+        (lambda e: e.define_function(print, "show"), "a name, and then the function"),
+        (lambda e: e.why("s"), "a Fact is needed"),
+        (lambda e: e.retract(1), "a Fact is needed"),
+    ],
+)
+def test_a_newcomers_slip_is_refused_with_the_way_out(slip, message):
+    engine = Host("(deftemplate s (slot n (type NUMBER)))").engine
+    with pytest.raises(InputError, match=message):
+        slip(engine)
+    assert engine.facts() == engine.rules() == []
+
+
+def test_a_global_answers_to_its_name_with_or_without_the_marks():
+    engine = Host("(defglobal ?*limit* = 1)").engine
+    engine.set_global("?*limit*", 2)
+    assert engine.get_global("limit") == engine.get_global("?*limit*") == 2
+
+
 def test_a_damaged_state_is_refused_and_nothing_is_lost():
     engine = Engine()
     fact, state = engine.assert_fact("x", 1), json.loads(engine.save())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import IO, Any, NamedTuple, TypeVar
@@ -20,8 +21,9 @@ from tonttu.rules.runtime import Options, Runtime, strategy_named
 from tonttu.rules.streams import Streams
 from tonttu.rules.tables import FACT
 from tonttu.rules.templates import Template
-from tonttu.rules.values import from_python, to_python
+from tonttu.rules.values import ATOM, from_python, to_python
 
+_PATH = re.compile(r"[^\n;()]+\.(clp|per)")
 _Action = TypeVar("_Action", bound=Callable[..., object])
 
 
@@ -77,6 +79,8 @@ class Engine:
         `pure` promises that its result depends on its arguments alone and that it changes nothing,
         which lets conditions that call it be matched lazily.
         """
+        if not (isinstance(name, str) and callable(function)):
+            raise InputError("define_function takes a name, and then the function")
         if name in SPECIAL:
             raise InputError(f"{name!r} is part of the language, so it cannot be defined")
         least, most = _arity(function)
@@ -115,7 +119,7 @@ class Engine:
 
     def load(self, text: str, file: str | PathLike[str] = "<text>") -> None:
         """Define the constructs in a text: all of them, or after an error none. `file` names it."""
-        if not isinstance(text, str):
+        if not isinstance(text, str) or _PATH.fullmatch(text):
             raise InputError("load takes the text of a program; load_file takes a path")
         with Hold(), self._runtime.loading() as loader:
             loader.read(text, file)
@@ -159,6 +163,8 @@ class Engine:
             slots = {f.name: getattr(instance, f.name) for f in dataclasses.fields(instance)}
         kind: Template | None = runtime.program.find_anywhere("deftemplate", template)
         if kind is None:
+            if not re.fullmatch(ATOM, template):
+                raise InputError(f"{template!r} cannot name a fact; load_facts takes facts as text")
             kind = runtime.program.need("deftemplate", template) if slots else None
             kind = kind or runtime.imply_template(template, runtime.program.main)
         if slots if kind.ordered else fields:
@@ -173,11 +179,11 @@ class Engine:
 
     def modify(self, fact: Fact, /, **slots: object) -> Fact:
         """The same as `fact.modify`."""
-        return fact.modify(**slots)
+        return _handle(fact).modify(**slots)
 
     def retract(self, fact: Fact) -> None:
         """The same as `fact.retract`."""
-        fact.retract()
+        _handle(fact).retract()
 
     def facts(self, template: str | type | None = None) -> list[Fact]:
         """Return all the facts, or those of one template, in the order of their indexes."""
@@ -220,7 +226,7 @@ class Engine:
 
     def why(self, fact: Fact) -> explain.Derivation:
         """Return the rule and the facts that a fact came from, and what those came from."""
-        return explain.derivation(self._runtime, fact, set())
+        return explain.derivation(self._runtime, _handle(fact), set())
 
     def why_not(self, rule: str) -> explain.Obstacle:
         """Return the first condition of a rule that fails, or what else keeps it from firing."""
@@ -236,15 +242,20 @@ class Engine:
 
     def get_global(self, name: str) -> Any:
         """Return the value of `?*name*`."""
-        return to_python(self._runtime.program.need("defglobal", name).value)
+        return to_python(self._global(name).value)
 
     def set_global(self, name: str, value: object) -> None:
         """Set `?*name*`. As in CLIPS, conditions that have been tested are not tested again."""
-        variable: Global = self._runtime.program.need("defglobal", name)
+        variable = self._global(name)
         if not variable.rebound:
             variable.rebound = True
             self._runtime.matching.review()
         variable.value = from_python(value)
+
+    def _global(self, name: str) -> Global:
+        bare = name[2:-1] if name.startswith("?*") and name.endswith("*") else name
+        variable: Global = self._runtime.program.need("defglobal", bare)
+        return variable
 
     @property
     def strategy(self) -> str:
@@ -281,6 +292,12 @@ class Engine:
         What had fired does not fire again, unless its rule has been edited since.
         """
         saving.restore(self._runtime, state)
+
+
+def _handle(fact: object) -> Fact:
+    if not isinstance(fact, Fact):
+        raise InputError(f"a Fact is needed, as assert_fact and facts give, not {fact!r}")
+    return fact
 
 
 def _choose(what: str, name: str, choices: tuple[str, ...]) -> None:

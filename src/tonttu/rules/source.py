@@ -49,6 +49,11 @@ class Source:
         self.lines.append(" " * self.depth + text)
         self._sites.append(self.site)
 
+    def insert(self, number: int, text: str) -> None:
+        """Put a line at the function's own level, before the line of that number."""
+        self.lines.insert(number, " " + text)
+        self._sites.insert(number, None)
+
     def open(self, header: str) -> None:
         """Start a block, which lasts until `depth` is lowered."""
         self.line(header)

@@ -42,7 +42,9 @@ class Slot:
             fault = f"takes {self.span[0]} to {self.span[1]}"
         else:
             return
-        raise InputError(f"slot {self.name!r} {fault}, not {written(value)}")
+        looks_numeric = kind is str and value[:1].isdigit()  # As the host's "12" does.
+        shown = f"the symbol {value}" if looks_numeric else written(value)
+        raise InputError(f"slot {self.name!r} {fault}, not {shown}")
 
     def takes_any(self, kind: type) -> bool:
         """Tell whether every value of a type is right for the slot."""

@@ -217,6 +217,9 @@ def read_rule(runtime: "Runtime", name: str, form: Form, start: int) -> tuple[Ru
     if isinstance(first, Form) and first[:1] == ["declare"]:
         _declare(rule, first, runtime)
         start += 1
+    for index in range(start, arrow):
+        if isinstance(form[index], Form) and form[index][:1] == ["declare"]:
+            raise fault("a rule has one 'declare', before its conditions", form, index)
     ways = read_conditions(runtime, form, start, arrow)
     for scope, shape in ways:
         shape.body = scope.body(scope.actions(form, arrow + 1))
