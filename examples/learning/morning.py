@@ -38,12 +38,13 @@ class Mornings:
             }
         )
         lived = simulate(scenario, days=days, seed=seed)
-        self.truth = lived.truth
+        self.truth, self.latest = lived.truth, None
         self.cues = [(scenario.clock(0), Event(*first)) for first in AT_FIRST.items()]
         self.cues += [x for x in lived.history.events() if x[1].name.startswith("binary_sensor.")]
         for day in range(days):
-            late_s = self.rng.uniform(0, 14 * 3600) if at_random else 0
-            self.cues += [(time + late_s, x) for time, x in self._wishes(day, day >= changes)]
+            for time, wish in self._wishes(day, day >= changes):
+                late_s = self.rng.uniform(0, 14 * 3600) if at_random else 0
+                self.cues.append((time + late_s, wish))
         self.cues.sort(key=lambda cue: cue[0])
 
     def _wishes(self, day, changed):
@@ -91,8 +92,8 @@ class Mornings:
                     continue
                 event = Event(event.name, wanted[event.name], Cause.PERSON)
             elif event and event.name in AT_FIRST and event.cause is not Cause.AGENT:
-                wanted[event.name] = event.value
-                alone[today] += event.cause is Cause.PERSON
+                is_new, wanted[event.name] = wanted[event.name] != event.value, event.value
+                alone[today] += is_new and event.cause is Cause.PERSON
             if event and event.name in AT_FIRST:
                 if agent.readings.get(event.name) == event.value:
                     continue

@@ -77,7 +77,7 @@ def test_it_stays_off_where_presses_come_at_random():
     mornings = runpy.run_path(str(EXAMPLE))["Mornings"](Scenario(), 21, 5, at_random=True)
     learned = trained(mornings.home, mornings.by_hand(14))
     alone, helped = mornings.live(Adapting(mornings.home, learned), 14)
-    assert helped.total() <= alone.total() + 2
+    assert (helped, mornings.latest) == (alone, None)
 
 
 @pytest.mark.parametrize("cause", [Cause.UNKNOWN, Cause.AUTOMATION, Cause.AGENT])
