@@ -176,6 +176,7 @@ def test_two_terminal_states_are_not_read_back_as_a_mask(names, tmp_path):
             lambda: explore((0, 0), ["go"], lambda *_: [(1, (3, 2), 1)], 0.5, terminal=(3, 2)),
             r"give \[\(3, 2\)\]",
         ),
+        (lambda: from_table({(3, 2): {}}, 0.5, terminal=(3, 2)), "terminal must list states"),
         (lambda: explore([0, 0], ["go"], lambda *_: [], 0.5), "must be hashable"),
         (lambda: explore(0, ["go"], lambda *_: None, 0.5), "needs a list of outcomes, not None"),
         (lambda: solve("room.json"), "an MDP is needed"),

@@ -1,7 +1,7 @@
 """Models from names: a table of outcomes, or a function that is explored from a start."""
 
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -75,8 +75,7 @@ def explore(
             choices.append(action_numbers.setdefault(action, len(action_numbers)))
             lengths.append(len(chances) - before)
             gains.append(gain)
-    if isinstance(terminal, tuple) and terminal and terminal in state_numbers:
-        raise ModelError(f"terminal must list states; for this one, give [{terminal!r}]")
+    _check_listed(terminal, state_numbers)
     names = list(action_numbers or everywhere)
     if not names:
         raise ModelError("no state has an action")
@@ -126,6 +125,7 @@ def from_table(
     """
     ends = _worths(terminal)
     known = dict.fromkeys([*table, *ends])
+    _check_listed(terminal, table)
     if not known:
         raise ModelError("the table has no states")
     unused = {state: None for state in ends if state not in table}
@@ -160,8 +160,8 @@ def from_table(
     uniform = dict.fromkeys(known, 1 / len(known))
     model = explore(uniform, actions, outcomes, discount, terminal=ends, most_states=PAIRS.most)
     for state in unused:
-        hint = did_you_mean(str(state), (s for s in table if isinstance(s, str)))
-        raise ModelError(f"the terminal state {state!r} is nowhere in the table.{hint}")
+        if hint := did_you_mean(str(state), (s for s in table if isinstance(s, str))):
+            raise ModelError(f"the terminal state {state!r} is nowhere in the table.{hint}")
     if isinstance(start, list | np.ndarray) and len(start) == len(known):
         start = dict(zip(known, start, strict=True))
     return model if start is None else model.with_start(start)
@@ -172,6 +172,12 @@ def _worths(terminal: Mapping[Any, float] | Iterable[Hashable]) -> dict[Hashable
     if isinstance(terminal, str) or not isinstance(terminal, Iterable):
         terminal = [terminal]
     return dict(terminal) if isinstance(terminal, Mapping) else dict.fromkeys(terminal, 0.0)
+
+
+def _check_listed(terminal: object, states: Container[Hashable]) -> None:
+    """Refuse one state that is a tuple, whose parts would each be taken for a state."""
+    if isinstance(terminal, tuple) and terminal and terminal in states:
+        raise ModelError(f"terminal must list states; for this one, give [{terminal!r}]")
 
 
 def _no_outcomes(state: Hashable, action: Hashable, given: object) -> ModelError:
