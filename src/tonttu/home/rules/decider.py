@@ -11,10 +11,10 @@ from tonttu.agent import Reason, Rules, goal_request
 from tonttu.agent.rule_facts import Fields
 from tonttu.core import InputError, TonttuError, read_text
 from tonttu.home.config import Home
-from tonttu.home.history import OFF, UNAVAILABLE
+from tonttu.home.history import OFF, ON, UNAVAILABLE
 from tonttu.home.rules.facts import HomeFacts, spoken, symbol
 from tonttu.home.rules.files import RuleFile, acting_rules, words_in
-from tonttu.home.rules.kinds import PLAIN, kind_of
+from tonttu.home.rules.kinds import FLEETING, PLAIN, kind_of
 
 HOLD_S = 15 * 60  # How long a person's own change stands.
 _STALE_S = 10 * 60
@@ -92,6 +92,14 @@ class HouseRules(Rules):
         if output in self._lights:  # The lighting would set it back at once.
             self._want_for(HOLD_S, output, value)
         else:
+            super()._set(output, value)
+
+    def _want_for(self, seconds: float, output: str, value: Hashable) -> None:
+        if not (
+            str(output).startswith(FLEETING) and self.vocabulary.from_rules(output, value) == ON
+        ):
+            super()._want_for(seconds, output, value)
+        elif seconds:  # It does not stay on, so a wish would set it off again and again.
             super()._set(output, value)
 
     def _want_after(self, schedule: Hashable, device: str, state: Hashable) -> None:

@@ -1,10 +1,12 @@
-"""Which devices can do harm, and so need an opt-in."""
+"""Which devices can do harm, and so need an opt-in, and which are only pressed."""
 
 import re
 
 from tonttu.home.config import Home
 
 PLAIN = "plain"
+PRESSED = ("scene.", "button.", "input_button.")  # These take "on", and never report it.
+FLEETING = (*PRESSED, "script.")  # None of these stays on.
 _BY_DOMAIN = {"lock": "lock", "alarm_control_panel": "alarm", "siren": "alarm"}
 _HARMLESS_DOMAINS = {"light", "media_player", "notify", "todo", "vacuum", "fan"}
 _LAMP = {"light", "lights", "lamp"}
