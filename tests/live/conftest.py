@@ -15,7 +15,7 @@ from tonttu.home.model_file import model_text
 from tonttu.live import runner
 from tonttu.live.core import Core
 from tonttu.live.explaining import explain
-from tonttu.live.link import Change, Entity, Link, LinkError, Origin
+from tonttu.live.link import Change, Entity, Link, LinkError, Missing, Origin
 from tonttu.live.night import Results
 from tonttu.live.parts import parts
 from tonttu.live.service import Service
@@ -186,6 +186,8 @@ class FakeLink(Link):
         return list(self.rivals.values())
 
     async def set_automation(self, automation, *, enabled):
+        if automation not in self.rivals:
+            raise Missing(automation)
         self.log.append((automation, enabled))
         self.rivals[automation] = self.rivals[automation]._replace(enabled=enabled)
 

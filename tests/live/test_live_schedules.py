@@ -1,6 +1,8 @@
-"""What comes after a schedule, when its end is long past."""
+"""Schedules in the running home: missed ends, and things that are only set off."""
 
 import pytest
+
+from tonttu.live.link import Origin
 
 HOUR = 3600
 SPAN = """
@@ -56,3 +58,16 @@ def test_a_missed_end_makes_things_safe_but_opens_no_door(bench, gap, span, late
         home.core.disconnected(home.now)
         home.wait(gap_s).connect()
     assert home.wait(HOUR).sent() == [span[::2]] * is_sent
+
+
+@pytest.mark.parametrize("device", ["scene.evening", "button.feeder", "script.greet"])
+def test_a_schedule_sets_off_a_scene_a_button_or_a_script_once(bench, device):
+    home = bench(more=SPAN.format(device, "on", "on")).promote()
+    home.obedient, sent = False, []
+    for minute in range(120):
+        if calls := home.wait(60).sent():
+            sent += calls
+            for state in ("on", "off") if device.startswith("script") else (f"at {minute}",):
+                home.report(device, state, Origin.US)
+    assert sent == [(device, "on")] * 2
+    assert home.timeline("failed", "override") == []

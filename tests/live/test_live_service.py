@@ -277,3 +277,24 @@ async def test_why_answers_from_the_store_while_it_runs_and_afterwards(live):
     assert "when Tonttu last ran" in why("hall").output
     assert "It is off" in why("hall").output
     assert "Did you mean 'hall'?" in str(why("hal").exception)
+
+
+@run
+async def test_a_disabled_automation_is_followed_if_renamed_and_forgotten_if_deleted(live):
+    link, new = live.link, "automation.renamed"
+    link.rivals = {RIVAL.id: RIVAL}
+    async with live.running() as service:
+        await service.set_mode("room hall", "full", disable=[RIVAL.id])
+        link.rivals[new] = link.rivals.pop(RIVAL.id)._replace(id=new)
+        service.renamed(RIVAL.id, new)
+        await live.until(lambda: Fallback((new,), {}) in link.log)
+        await service.set_mode("room hall", "shadow")
+        assert link.rivals[new].enabled
+
+        await service.set_mode("room hall", "full", disable=[new])
+        del link.rivals[new]
+        await service.set_mode("room hall", "shadow")
+        assert f"{new} is gone" in notices(service)
+        await live.until(lambda: link.log[-1] == Fallback((), {}))
+        link.passed_s += 2 * 86_400
+        assert new not in notices(service)

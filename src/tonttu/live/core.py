@@ -18,7 +18,7 @@ from tonttu.live.interlocks import Interlocks
 from tonttu.live.link import Call, Change, Entity, Origin
 from tonttu.live.notices import Notices
 from tonttu.live.outputs import Output
-from tonttu.live.overrides import Overrides
+from tonttu.live.overrides import JAMMED, PASSING, Overrides
 from tonttu.live.sender import Sender
 from tonttu.live.setup import Setup
 from tonttu.live.store import Entry, Kind, Store, StoreError
@@ -56,7 +56,7 @@ class Core:
         self.set_paused(store.get("paused", False))
         self._last_name = "\uffff"
         self._agent_wake = math.inf
-        self._before_gap: dict[str, str] = {}
+        self._before_gap: dict[str, str] = store.get("last seen", {})
         if (alive := store.get("alive", now)) > now + 60:
             self.clock_jumped(now, now - alive)
 
@@ -246,6 +246,9 @@ class Core:
         put("ledger", self.ledger.awaited)
         put("own settings", self.sender.own_settings)
         if self.setup:
+            seen = self.values if self.online else self._before_gap
+            settled = (x for x in self.setup.outputs if x in seen and x not in self.ledger.awaited)
+            put("last seen", {x: seen[x] for x in settled if x not in self.sender.own_settings})
             put("deciders", self.setup.agent.save())
 
     def commit(self, *, events: bool = True) -> None:
@@ -287,7 +290,9 @@ class Core:
         name, value = output.name, self.values[output.name]
         self.news = True
         cause = self._overrides.judge(self.now, output, before, value, change.origin)
-        if value != UNAVAILABLE:
+        if value == JAMMED:
+            self.notices.post(f"ignored {name}", "warning", f"{name} is jammed.", self.now)
+        elif value != UNAVAILABLE and value not in PASSING:
             self.interlocks.answered(name)
             self.notices.clear(f"ignored {name}")
         if cause is Cause.PERSON:
@@ -319,7 +324,7 @@ class Core:
             return
         text = f"{name} did not report {value} within {output.deadline_s:g} s."
         self.note("failed", name, value, text, output.source)
-        if self.interlocks.failed(name, self.now):
+        if self.interlocks.failed(name, self.now) and self.values[name] != JAMMED:
             text = f"{name} ignores commands. Check that it has power and is in range."
             self.notices.post(f"ignored {name}", "warning", text, self.now)
         self.setup.agent.correct(name, self.values[name])
@@ -328,7 +333,7 @@ class Core:
         step = agent.step(now, event)
         self._agent_wake = step.wake_at
         for veto in step.vetoes:
-            if self.online:
+            if self.online or not agent.obstacle(veto.command.output):  # A wish will come again.
                 self._record("veto", veto.command, veto.why)
         real = []
         for command in step.commands:

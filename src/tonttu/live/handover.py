@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 
 from tonttu.live.core import Core
-from tonttu.live.link import Automation, Fallback, Link, LinkError
+from tonttu.live.link import Automation, Fallback, Link, LinkError, Missing
 from tonttu.live.outputs import entity_of
 
 HEARTBEAT_S = 60
@@ -40,6 +40,14 @@ class Handover:
             others = [other for other in self.needs.get(automation, []) if other != source]
             self.needs[automation] = others + [source] * (automation in automations)
         self._core.store.put("automations", self.needs)
+
+    def renamed(self, old: str, new: str) -> None:
+        """Follow an automation to its new id, so that it can still be enabled again."""
+        if old in self.needs:
+            self.needs[new] = self.needs.pop(old)
+            self._done.pop(old, None)
+            self._core.store.put("automations", self.needs)
+            self._core.confirm()
 
     def of(self, source: str) -> tuple[str, ...]:
         """Return the automations that are disabled for a source's sake."""
@@ -93,12 +101,19 @@ class Handover:
                 try:
                     if self._done.get(automation) != enabled:
                         await self._link.set_automation(automation, enabled=enabled)
+                except Missing:  # It fights nobody. While it is needed off, it may yet come back.
+                    if sources:
+                        continue
+                    text = f"{automation} is gone. If it was renamed, enable it again yourself."
+                    core.notices.post(
+                        f"gone {automation}", "warning", text, core.now, lasts_s=86_400
+                    )
                 except LinkError as error:
                     verb = "enabled again" if enabled else "disabled"
                     faults[automation] = f"{automation} could not be {verb}: {error}"
                     continue
                 self._done[automation] = enabled
-                if enabled and not self.needs[automation]:
+                if enabled and self.needs.get(automation) == []:
                     del self.needs[automation], self._done[automation]
             core.store.put("automations", self.needs)
         core.notices.replace("handover", faults if core.online else {}, core.now)

@@ -13,12 +13,13 @@ from tonttu.home.occupancy.past import Past
 from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of
 from tonttu.home.replay import replay
 from tonttu.home.rules.decider import HOLD_S
+from tonttu.home.rules.kinds import FLEETING, PRESSED
 from tonttu.live.outputs import Output, room_source
 from tonttu.live.parts import Kept, Part
 
 TRIAL_S = 2 * 86_400  # The recent days, on which a new model must do as well as the old.
 _LEAST_DAYS = 1
-_SELF_ACTING = ("vacuum.", "lawn_mower.", "script.", "scene.", "button.", "notify.", "todo.")
+_SELF_ACTING = ("vacuum.", "lawn_mower.", "notify.", "todo.", *FLEETING)
 
 
 class Devices(Part):
@@ -34,6 +35,7 @@ class Devices(Part):
                 deadline_s=60,
                 hold_s=HOLD_S,
                 self_acting=name.startswith(_SELF_ACTING),
+                pressed=name.startswith(PRESSED),
             )
             for name, device in home.devices.items()
         ]

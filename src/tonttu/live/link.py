@@ -18,6 +18,10 @@ class LinkError(TonttuError):
     """A request that the home refused or did not answer. The message never holds a secret."""
 
 
+class Missing(LinkError):
+    """The home has nothing by that name."""
+
+
 class Origin(Enum):
     """The evidence of who made a change. It is not proof: the ledger has the last word."""
 
@@ -145,8 +149,8 @@ class Link(ABC):
         return ()
 
     async def set_automation(self, automation: str, *, enabled: bool) -> None:
-        """Enable or disable one of the owner's automations."""
-        raise LinkError(f"{self.name} has no automation {automation!r}")
+        """Enable or disable one of the owner's automations. Raises `Missing` if it is gone."""
+        raise Missing(f"{self.name} has no automation {automation!r}")
 
     async def heartbeat(self, fallback: Fallback) -> None:  # noqa: B027
         """Show that we run. Called each minute, on connecting, and when `fallback` changes."""

@@ -31,6 +31,7 @@ class Output:
     hold_s: float = 3600
     is_light: bool = False  # It is kept from flickering, and from going off on thin evidence.
     self_acting: bool = False  # It changes by itself, so only a change in an app is a person's.
+    pressed: bool = False  # Each command is a press, which no state confirms.
     hand_back: bool = False  # It returns to the owner's own setting whenever we let go of it.
     make_call: Callable[[Hashable], Call] | None = None
 

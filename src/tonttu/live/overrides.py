@@ -12,7 +12,8 @@ from tonttu.live.outputs import Output
 from tonttu.live.sender import Sender
 
 # A device passes through these on its way to what it was told.
-_PASSING = {"opening", "closing", "locking", "unlocking", "arming", "disarming", "buffering"}
+PASSING = {"opening", "closing", "locking", "unlocking", "arming", "disarming", "buffering"}
+JAMMED = "jammed"  # A lock that could not do as it was told.
 _LOOKS = "brightness", "color_temp_kelvin", "hs_color"
 
 
@@ -34,11 +35,11 @@ class Overrides:
 
         A change that is marked as ours, but that we did not ask for, is a person undoing our own.
         """
-        passing = value in _PASSING and self._ledger.latest(output.name)
+        passing = value in PASSING and self._ledger.latest(output.name)
         expected = (
             self._ledger.match(output, value) or passing or self._sender.acting(output, value, now)
         )
-        if origin is Origin.SNAPSHOT or UNAVAILABLE in (before, value):
+        if origin is Origin.SNAPSHOT or UNAVAILABLE in (before, value) or value == JAMMED:
             return Cause.UNKNOWN
         if origin is Origin.AUTOMATION:
             return Cause.AUTOMATION

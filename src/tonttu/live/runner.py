@@ -118,6 +118,7 @@ class Runner:
         self.act(lambda now: self.core.changed(now, change))
 
     def renamed(self, old: str, new: str) -> None:
+        self.handover.renamed(old, new)
         if self.core.setup and old in self.core.setup.names:
             self.renames[old] = new
             self.changed(Change(old, UNAVAILABLE))

@@ -47,11 +47,11 @@ class Sender:
         for command in commands:
             name, value = command.output, command.value
             output = self._interlocks.outputs[name]
-            needless = output.agrees(value, self.heading(output))
+            needless = not output.pressed and output.agrees(value, self.heading(output))
             self.last[name] = command
             if needless:
                 continue
-            if not isinstance(value, Action):
+            if not (output.pressed or isinstance(value, Action)):
                 self._expect(output, value, command.time)
                 if output.hand_back:
                     self.own_settings.setdefault(name, self._values[name])

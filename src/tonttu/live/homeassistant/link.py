@@ -26,6 +26,7 @@ from tonttu.live.link import (
     Link,
     LinkError,
     Listener,
+    Missing,
     Origin,
 )
 from tonttu.live.reconnecting import keep_connected, together, understanding
@@ -103,6 +104,8 @@ class HomeAssistantLink(Link):
     async def set_automation(self, automation: str, *, enabled: bool) -> None:
         if not automation.startswith("automation."):
             raise LinkError(f"{automation!r} is not an automation")
+        if automation not in self._connected().mirror.states:
+            raise Missing(f"{self.name} has no {automation!r}")
         await self.send(Call(automation, "on" if enabled else "off"))
 
     async def heartbeat(self, fallback: Fallback) -> None:
