@@ -74,6 +74,15 @@ def test_a_promotion_says_what_a_standing_wish_would_switch_at_once(start, tmp_p
         assert "at once" not in flat.ask(link("mode", source=source, mode=mode)).text
 
 
+def test_the_rooms_do_not_say_that_nothing_is_switched_while_a_goal_is_promoted(flat):
+    assert "switches nothing" in flat.ask("").text
+    assert "switches nothing" not in flat.send("set-mode", source="goal air", mode="full").text
+
+
+def test_a_learner_is_listed_with_the_rules(flat):
+    assert re.search("Learners .*Fan Mode: Shadow", flat.ask("rules").text)
+
+
 def test_off_only_keeps_the_automations_that_switch_on(flat):
     offer = flat.ask(link("mode", source="room hall", mode="off-only"))
     assert "Disable Hall by motion" in offer.text

@@ -11,7 +11,12 @@ section = Section("Rooms")
 @section.page("")
 async def rooms(visit: Visit) -> dict[str, Any]:
     service = visit.service
-    return {"rooms": service.rooms(), "savings": service.savings(), **recent(service, limit=4)}
+    return {
+        "rooms": service.rooms(),
+        "others_act": any(x.kind != "room" and x.mode != "shadow" for x in service.sources()),
+        "savings": service.savings(),
+        **recent(service, limit=4),
+    }
 
 
 @section.page("room")

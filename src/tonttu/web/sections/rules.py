@@ -6,7 +6,7 @@ from tonttu.agent.rule_decider import Rules
 from tonttu.web.section import Done, Section, Visit
 
 section = Section("Rules")
-_KINDS = ("goal", "rule", "schedule")
+_KINDS = ("goal", "rule", "schedule", "learner")
 
 
 @section.page("rules")
