@@ -249,7 +249,7 @@ def test_names_stay_text_and_every_link_is_relative_and_leads_somewhere(start):
     assert flat.ask("api/goals/start", json.dumps({"name": odd}), JSON).status == 200
     flat.shows("timeline", "would be set to on")
 
-    waiting, visited = {"./"}, set()
+    waiting, visited = {"./", "./habits"}, set()  # The menu has no habits until one is learned.
     while waiting:
         visited.add(address := waiting.pop())
         reply = flat.ask(address)
