@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tomlkit
 
 from tonttu.agent import Action, Cause, Event, Mode, Veto
 from tonttu.core import InputError
@@ -17,10 +18,16 @@ from tonttu.home.model_file import model_text, parse_model
 from tonttu.home.replay import replay
 from tonttu.home.simulator import Scenario
 from tonttu.live.habits import LightsWithHabits
+from tonttu.live.link import Entity
+from tonttu.live.setup import model_key
+from tonttu.live.store import Store
 from tonttu.trees import Threshold, Tree
+
+from ..web.flat import running_flat
 
 SCENARIO, DAYS, SEED = Scenario(light_sensors=True), 12, 3
 HOME = SCENARIO.home
+DIM = Action("turn_on", (("brightness_pct", 30),))
 
 
 def lived(agent, days, first_day=DAYS, tastes=USUAL, lamp_lux=LAMP_LUX):
@@ -148,10 +155,18 @@ def test_a_press_is_not_undone_while_the_room_stays_in_use(model):
         assert commands(agent, ENTER, press, *moves) == sent
 
 
+def test_a_wave_relights_a_light_that_has_just_gone_out(model):
+    model = written(model, "light.kitchen", Threshold("unused_min", 100, UNWANTED, WANTED))
+    for after_s, sent in (5, ["on"]), (300, []):
+        agent, noon = build_agent(HOME, model), SCENARIO.clock(DAYS, 12)
+        assert commands(agent, ENTER, (12, ENTER[1], "off")) == ["on"]
+        out = next(x for x in agent.run([], noon + 86_400) if x.output == "light.kitchen")
+        assert commands(agent, (out.time - noon + after_s, *ENTER[1:])) == sent
+
+
 def test_a_level_is_sent_only_after_a_switch_on_that_passed_the_guard(model):
     model = written(model, "light.kitchen", None, 30)
-    dimmed = Action("turn_on", (("brightness_pct", 30),))
-    assert commands(build_agent(HOME, model), ENTER) == ["on", dimmed]
+    assert commands(build_agent(HOME, model), ENTER) == ["on", DIM]
     never_on = [lambda command, _: Veto(command, "No.") if command.value == "on" else None]
     assert commands(build_agent(HOME, model, checks=never_on), ENTER) == []
 
@@ -185,3 +200,27 @@ def test_the_night_learns_habits_and_keeps_them_through_days_without_presses(mod
     habits = json.loads(text)["habits"]
     assert habits["light.hall"]["wanted"]
     assert json.loads(part.learn(HOME, unpressed(days), text, {}.get) or text)["habits"] == habits
+
+
+def test_the_service_lights_dims_and_shows_by_its_habits(model, tmp_path):
+    never, dim = written(model, "light.hall", UNWANTED), written(model, "light.kitchen", None, 30)
+    text = model_text(replace(model, habits={**model.habits, **never.habits, **dim.habits}))
+    with Store(tmp_path / "tonttu.db") as store:
+        store.put(model_key("lights"), text)
+        store.put("modes", {"room hall": "full", "room kitchen": "full"})
+        store.commit()
+    settings = tomlkit.dumps(HOME.model_dump(mode="json", exclude_defaults=True))
+    with running_flat(tmp_path, settings, entities=list(map(Entity, HOME.entity_ids))) as flat:
+        page = flat.shows("habits", "At any time, it is set to 30%.")
+        assert "At any time, it is not wanted." in page.text
+        obey, actions = flat.link.send, []
+
+        async def send(call):  # An action leads to no state of its own.
+            actions.append(call[:2]) if isinstance(call.value, Action) else await obey(call)
+
+        flat.link.send = send
+        for room in "hall", "kitchen":
+            flat.change(f"binary_sensor.{room}_motion", "on")
+        flat.shows("timeline", "People set it to 30%.")
+        assert (flat.link.calls, actions) == ([("light.kitchen", "on")], [("light.kitchen", DIM)])
+        assert "failed" not in flat.ask("habits").text

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 
 from tonttu.agent import Cause, Context, Decider, Event, Reason
 from tonttu.home.config import Home
-from tonttu.home.habits.habit import LUX, WANTED, Habit, Row, because, heeds_daylight
+from tonttu.home.habits.habit import LUX, SEEN, WANTED, Habit, Row, because, heeds_daylight
 from tonttu.home.habits.levels import NEAR_PCT, dim_to, level_reading, percent
 from tonttu.home.habits.moments import DaylightMeter, Watcher
 from tonttu.home.history import OFF, ON
@@ -14,6 +14,7 @@ Why = Callable[[str], Reason | None]
 """`Agent.why`: the reason of the wish that wins an output."""
 
 _MARGIN = 1.3  # Daylight must pass a tree's limit by this much to put a light out, as clouds pass.
+_WAVE_S = 30  # Movement this soon after a light went out shows that somebody had sat still.
 _AFTER_S = 0.001  # By then a wish has been commanded, or has lost.
 
 
@@ -42,6 +43,7 @@ class Habits(Watcher):
         self._room_of = {light: name for name, own in self._lights.items() for light in own}
         self.inputs = {*self.inputs, *self._room_of}
         self._refused: set[str] = set()  # Switched off by a person in this stay.
+        self._out_at: dict[str, float] = {}  # When a stay last ended with the light on.
         self._dimmings: dict[Hashable, tuple[str, Reason, int]] = {}  # By timer.
 
     def on_event(self, context: Context, event: Event) -> None:
@@ -77,7 +79,7 @@ class Habits(Watcher):
             if context.value(light) == ON:
                 if tree and heeds_daylight(tree):
                     self._review_daylight(context, light, tree, row)
-            elif tree and tree.predict_one(row) != WANTED:
+            elif tree and tree.predict_one(row) != WANTED and not self._waved(context, light, row):
                 context.publish(_despite_daylight(light), None)
                 context.want(light, OFF, _reason(room, tree, row))
             else:
@@ -85,13 +87,20 @@ class Habits(Watcher):
 
     def on_leaving(self, context: Context, room: str) -> None:
         for light in self._lights[room]:
+            if context.value(light) == ON:
+                self._out_at[light] = context.now
             self._refused.discard(light)
             context.release(light)
             context.publish(_despite_daylight(light), None)
 
+    def _waved(self, context: Context, light: str, row: Row) -> bool:
+        return bool(row[SEEN]) and context.now < self._out_at.get(light, 0) + _WAVE_S
+
     def _light(self, context: Context, light: str, row: Row) -> None:
         habit, room = self._habits[light], self._room_of[light]
         reason = _reason(room, habit.wanted.tree if habit.wanted else None, row)
+        if self._waved(context, light, row):
+            reason = Reason(f"A sensor in {room} saw movement just after this light went out.")
         if habit.level:
             level_pct = habit.level.tree.predict_one(row)
             text = f"{reason.text} People set it to {level_pct}%{because(habit.level.tree, row)}."

@@ -90,7 +90,14 @@ def _sentences(tree: Tree, outcome: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _describe(conditions: Conditions) -> str:
-    return " and ".join(_words(column, cast(Within, span)) for column, span in conditions)
+    spans = cast(dict[str, Within], dict(conditions))
+    rooms = {x.removeprefix(_FROM): spans.pop(x).high >= 1 for x in [*spans] if x.startswith(_FROM)}
+    said = [_words(column, span) for column, span in spans.items()]
+    if any(rooms.values()):
+        said.append(f"people come from {max(rooms, key=rooms.__getitem__)}")
+    elif rooms:
+        said.append(f"people do not come from {' or '.join(rooms)}")
+    return " and ".join(said)
 
 
 def _words(column: str, span: Within) -> str:
@@ -98,9 +105,7 @@ def _words(column: str, span: Within) -> str:
         return f"the time is from {_clock(span.low)} to {_clock(span.high)}"
     if column in _AMOUNTS:
         return _AMOUNTS[column].format(span)
-    room = column.removeprefix(_FROM)
-    ways = f"people do not come from {room}", f"people come from {room}"
-    return _NO_OR_YES.get(column, ways)[span.high >= 1]
+    return _NO_OR_YES[column][span.high >= 1]
 
 
 def _clock(hour: float) -> str:

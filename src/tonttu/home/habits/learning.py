@@ -22,7 +22,8 @@ _TRIAL_DAYS = 14
 _HALF_LIFE_DAYS = 2  # Of a mistake's weight, in choosing among the memories.
 _LEAST_EXAMPLES = 10
 _DEPTH = 6
-_LEAF_COST = 1.5  # The presses that a further sentence must save.
+_LEAF_COST = 2  # A further leaf must save more presses than this.
+_DEVIATIONS = 1.5
 _DAY_S = 86_400
 
 _Wrong = Callable[[Tree, Example], bool]
@@ -84,7 +85,9 @@ def _find(
         start, stop = times.searchsorted([time - days * _DAY_S, time]).tolist()
         part = slice(max(0, min(start, stop - _LEAST_EXAMPLES)), stop)
         columns = {name: cells[part] for name, cells in table.items()}
-        grown = learn_tree(columns, labels[part], criterion="gain", min_leaf=3, max_depth=_DEPTH)
+        grown = learn_tree(
+            columns, labels[part], criterion="gain", min_leaf=3, confidence=None, max_depth=_DEPTH
+        )
         return Tree(_pruned(grown.root)[0])
 
     edges = end - _DAY_S * np.arange(_TRIAL_DAYS, -1, -1)
@@ -124,8 +127,8 @@ def _pruned(node: Node) -> tuple[Node, float]:
 
 
 def _clearly_fewer(mistakes: NDArray[np.bool_], others: NDArray[np.bool_]) -> bool:
-    """Compare by McNemar's test, at two standard deviations."""
-    return bool(others.sum() - mistakes.sum() > 2 * math.sqrt((mistakes != others).sum()))
+    """Compare by McNemar's test."""
+    return bool(others.sum() - mistakes.sum() > _DEVIATIONS * math.sqrt((mistakes != others).sum()))
 
 
 def _table(examples: list[Example]) -> Mapping[str, NDArray[np.float64]]:

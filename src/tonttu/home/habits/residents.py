@@ -46,7 +46,7 @@ CHANGED: Mapping[Use, Taste] = {
     Use.KITCHEN: Taste(below_lux=150, not_during=(5, 11)),
     Use.LIVING: Taste(below_lux=60),
 }
-PLAIN: Mapping[Use, Taste] = dict.fromkeys(Use, Taste(below_lux=50))  # There is nothing to learn.
+PLAIN: Mapping[Use, Taste] = dict.fromkeys(Use, Taste(below_lux=50))  # Whenever it is dark.
 
 
 def wishes(
