@@ -49,3 +49,8 @@ def test_a_limit_accepts_its_own_value_and_names_the_way_out_past_it():
 def test_a_limit_refuses_an_amount_that_is_not_finite(amount):
     with pytest.raises(LimitError):
         Limit("rows", 1000).check(amount)
+
+
+def test_a_limit_refuses_a_number_too_large_for_a_float():
+    with pytest.raises(LimitError, match="over 1e18 states"):
+        Limit("states", 10).check(10**5000)

@@ -21,5 +21,6 @@ class Limit:
     def check(self, amount: float, place: Place | None = None) -> None:
         """Raise `LimitError` if `amount` is past the limit."""
         if not amount <= self.most:
-            fault = f"{amount:,.0f} {self.unit} is past the limit of {self.most:,}"
+            shown = "over 1e18" if amount > 1e18 else f"{amount:,.0f}"  # It may fit no float.
+            fault = f"{shown} {self.unit} is past the limit of {self.most:,}"
             raise LimitError(f"{fault}; {self.way_out}" if self.way_out else fault, place)
