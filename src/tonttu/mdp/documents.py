@@ -25,7 +25,7 @@ def document(
 ) -> Iterator[dict[str, Any]]:
     """Give the keys of a file whose format is `kind`, and add its place to errors in using them."""
     try:
-        data = _parsed(read_text(path, limit=SIZE), path)
+        data = parse_json(read_text(path, limit=SIZE), path)
         if not isinstance(data, dict) or data.get("format") != kind:
             raise InputError(f'is not a {kind} file, which has "format": "{kind}"')
         if "version" not in data:
@@ -90,7 +90,8 @@ def written_names(names: Names) -> int | list[Hashable]:
     return len(names) if names == range(len(names)) else list(names)
 
 
-def _parsed(text: str, path: str | PathLike[str]) -> Any:
+def parse_json(text: str, path: str | PathLike[str]) -> Any:
+    """Return what a JSON text holds. A key that is given twice is refused."""
     try:
         return json.loads(text, object_pairs_hook=_distinct)
     except json.JSONDecodeError as error:

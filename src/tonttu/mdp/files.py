@@ -23,13 +23,13 @@ from tonttu.mdp.names import position
 from tonttu.mdp.solution import Solution
 
 _MODEL, _SOLUTION = "tonttu mdp", "tonttu mdp solution"
-_ARRAYS = "rewards", "transitions", "entries", "states", "actions"
+ARRAYS = "rewards", "transitions", "entries", "states", "actions"
 _FIELDS = "values", "policy", "action_values", "error_bound", "converged", "iterations"
 
 
 def read(path: str | PathLike[str]) -> MDP:
     """Read a model from JSON, as a table of names or as arrays."""
-    optional = "table", *_ARRAYS, "terminal", "start", "about"
+    optional = "table", *ARRAYS, "terminal", "start", "about"
     with document(path, _MODEL, ["discount"], optional) as data:
         terminal = data.get("terminal", [])
         if isinstance(terminal, list):
@@ -37,8 +37,8 @@ def read(path: str | PathLike[str]) -> MDP:
         elif not isinstance(terminal, dict):
             raise InputError("'terminal' must list states, or map them to their values")
         if "table" not in data:
-            return _from_arrays(data, terminal)
-        if both := [key for key in _ARRAYS if key in data]:
+            return from_arrays(data, terminal)
+        if both := [key for key in ARRAYS if key in data]:
             raise InputError(f"a model with a 'table' takes no {both[0]!r}")
         if not isinstance(data["table"], dict):
             raise InputError("'table' must map each state to its actions")
@@ -94,7 +94,7 @@ def write_solution(solution: Solution, path: str | PathLike[str]) -> None:
     write_document(path, _SOLUTION, {"states": states, "actions": actions, **fields})
 
 
-def _from_arrays(data: dict[str, Any], terminal: Any) -> MDP:
+def from_arrays(data: dict[str, Any], terminal: Any) -> MDP:
     if "rewards" not in data or ("transitions" in data) == ("entries" in data):
         raise InputError("a model needs a 'table', or 'rewards' and 'transitions' or 'entries'")
     rewards = read_numbers(data["rewards"], "'rewards'", null=-math.inf)

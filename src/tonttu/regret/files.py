@@ -7,8 +7,8 @@ import numpy as np
 
 from tonttu.core import InputError, Place, did_you_mean, read_text
 from tonttu.core.distributions import numbers
-from tonttu.mdp.documents import SIZE, VERSION, _parsed, read_name
-from tonttu.mdp.files import _ARRAYS, _from_arrays
+from tonttu.mdp.documents import SIZE, VERSION, parse_json, read_name
+from tonttu.mdp.files import ARRAYS, from_arrays
 from tonttu.regret.problem import Problem
 from tonttu.regret.weights import Constraint
 
@@ -16,13 +16,13 @@ _HEADER = {"format": "tonttu regret", "version": VERSION}
 _FLAT = "reward_low", "reward_high"
 _FEATURES = "features", "weight_low", "weight_high", "weights", "factors"
 _NOTES = "about", "minimax_regret"
-_KEYS = *_HEADER, *_ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "discount", "start", "constraints"
+_KEYS = *_HEADER, *ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "discount", "start", "constraints"
 
 
 def read(path: str | PathLike[str]) -> Problem:
     """Read an MDP's arrays, with bounds on its rewards or on the weights of its features."""
     try:
-        return _problem(_checked(_parsed(read_text(path, limit=SIZE), path)))
+        return _problem(_checked(parse_json(read_text(path, limit=SIZE), path)))
     except InputError as error:
         error.place = error.place or Place(path)
         raise
@@ -56,7 +56,7 @@ def _checked(data: Any) -> dict[str, Any]:
 
 
 def _problem(data: dict[str, Any]) -> Problem:
-    model, constraints = _from_arrays(data, []), _constraints(data.get("constraints", []))
+    model, constraints = from_arrays(data, []), _constraints(data.get("constraints", []))
     kind = "weight" if "features" in data else "reward"
     low, high = _bound(data.get(f"{kind}_low"), -1), _bound(data.get(f"{kind}_high"), 1)
     if kind == "reward":
