@@ -227,7 +227,7 @@ HOMES = {
 def building(seed, scales):
     print(
         "Simulated: kWh a day at Tonttu's discomfort (degree-hours a day). Tonttu has its default",
-        "settings. Constant and reactive have the settings that were best on the scored week itself.\n",
+        "settings. Constant and reactive have those that were best on the scored week itself.\n",
     )
     rows = []
     for name, (scenario, fabric) in HOMES.items():

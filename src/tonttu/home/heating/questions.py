@@ -18,7 +18,7 @@ from tonttu.home.heating.units import Unit
 from tonttu.home.lighting.check import DARK_COSTS, RECENT_DAYS
 from tonttu.home.model import Model
 from tonttu.mdp import MDP
-from tonttu.regret import Interview, Problem, Question
+from tonttu.regret import Advice, Interview, Problem, Question
 
 WEIGHT_RANGE = (1.0, 60.0)  # Degree-hours of heating that one degree-hour of discomfort is worth.
 _MONTH_H = 730
@@ -60,6 +60,7 @@ class Topic(ABC):
 
     def __init__(self, problem: Problem, said: Iterable[Said]) -> None:
         self.interview = _interview(problem, self.name, said)
+        self._bound: tuple[Advice, float] | None = None
 
     def ask(self) -> Said | None:
         """Return the most telling offer, with no answer yet, or None once little is at stake."""
@@ -78,7 +79,9 @@ class Topic(ABC):
     def bound(self) -> float:
         """The most that acting on them loses in a step, with the interview's confidence."""
         interview = self.interview
-        return interview.bound_at(self.weights) * (1 - interview.problem.model.discount)
+        if self._bound is None or self._bound[0] is not interview.advice:
+            self._bound = interview.advice, interview.bound_at(self.weights)
+        return self._bound[1] * (1 - interview.problem.model.discount)
 
     @property
     @abstractmethod
