@@ -22,7 +22,7 @@ from tonttu.home.heating.building import TICK_S, Building, Fabric
 from tonttu.home.heating.decider import Warming
 from tonttu.home.heating.learning import follow, learn_heating
 from tonttu.home.heating.planning import FEATURES, USUAL_WEIGHTS
-from tonttu.home.heating.questions import WEIGHT_RANGE, Comfort
+from tonttu.home.heating.questions import WEIGHT_RANGE, Comfort, log_prior
 from tonttu.home.heating.record import clock_hour
 from tonttu.home.heating.routine import LOOK_S, day_and_slot
 from tonttu.home.heating.simulation import Valves, with_heating
@@ -227,7 +227,7 @@ HOMES = {
 def building(seed, scales):
     print(
         "Simulated: kWh a day at Tonttu's discomfort (degree-hours a day). Tonttu has its default",
-        "settings. Constant and reactive have those that were best on the scored week itself.\n",
+        "settings. Constant and reactive have the best for the scored week itself.\n",
     )
     rows = []
     for name, (scenario, fabric) in HOMES.items():
@@ -258,10 +258,12 @@ def questions(seed, users):
             topic = Comfort(home, home.heating, model, [])
             problem = topic.interview.problem
             if not confident:
-                topic.interview = Interview(problem, slip=0)
-                topic.small = 0.01 * topic.loss
+                topic.interview = Interview(problem, slip=0, prior=log_prior)
+                topic.small, first = 0, topic.interview.solution.max_regret
             while topic.interview.asked < 60:
                 began = time.process_time()
+                if not confident and topic.interview.solution.max_regret <= 0.01 * first:
+                    break
                 if (offer := topic.ask()) is None:
                     break
                 seconds.append(time.process_time() - began)
@@ -272,7 +274,7 @@ def questions(seed, users):
             lost = mdp.solve(world).values - mdp.evaluate(world, mdp.solve(acted_on)).values
             held.append(world.start @ lost * (1 - world.discount) <= topic.bound + 1e-6)
             counts.append(topic.interview.asked)
-        stop = "0.5% of the bill, 95% sure" if confident else "1% of the first regret"
+        stop = "1% of the bill, 95% sure" if confident else "1% of the first regret"
         times = f"{np.mean(seconds):.2f}", f"{max(seconds):.2f}"
         rows.append([f"{slip:.0%}", stop, f"{np.mean(counts):.1f}", f"{np.mean(held):.0%}", *times])
     print(f"Simulated: {users} households, six weights, {len(problem.model.rewards):,} states.\n")

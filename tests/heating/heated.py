@@ -45,6 +45,7 @@ def routine(used=(17, 23)):
 
 def made_up_model(home, response=RESPONSE, used=(17, 23), unit="°C", mode="heat"):
     shared = {"response": response, "trial": Trial(0.1, 0.2, 0.5, 1, 0.8), "duty": 0.35}
+    shared["sees_heater"] = False
     modes = {
         "heat": Behaviour(**shared, comfort=21, sleep=18, gap=14, outdoors=2, temperature=19),
         "cool": Behaviour(**shared, comfort=-24, sleep=-24, gap=9, outdoors=-32, temperature=-27),

@@ -42,7 +42,7 @@ def test_while_only_watching_it_learns_the_heater_that_it_cannot_see(home_with):
     idle = [(MONDAY, Event("climate.study:hvac_action", "idle"))]
     room = learn_heating(recorded(lived(), more=idle), home_with(), None).rooms["study"]
     heat = room.modes["heat"]
-    assert (heat.comfort, heat.sleep) == (21, 17)
+    assert (heat.comfort, heat.sleep, heat.sees_heater) == (21, 17, False)
     assert heat.trial.error_3h < 0.2 * heat.trial.unchanged_3h
     # From 17 °C, the true room gains 2.5 - 0.06 * 15.8 degrees in an hour.
     state = heat.response.follow(series := lived())[[288 + 42]]

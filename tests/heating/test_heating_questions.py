@@ -9,8 +9,11 @@ from tonttu.core import InputError
 from tonttu.home.heating.model import Override
 from tonttu.home.heating.planning import FEATURES, USUAL_WEIGHTS
 from tonttu.home.heating.questions import Comfort, comfort_weights
+from tonttu.home.model import learn
+from tonttu.home.model_file import model_text
+from tonttu.home.simulator import Scenario, simulate
 from tonttu.live.asking import Asking
-from tonttu.live.heating import answers
+from tonttu.live.heating import ANSWERS, answers
 from tonttu.live.setup import model_key
 from tonttu.live.store import Store
 
@@ -18,6 +21,12 @@ from ..web.flat import running_flat
 from .heated import HOME, made_up_model
 
 PRICED = "power_w = 2000\n[heating]\nprice_per_kwh = 0.2\n"
+
+
+@pytest.fixture(autouse=True)
+def _ask_though_little_is_at_stake(monkeypatch):
+    """The made-up room is used like clockwork, so nearly one plan suits everybody."""
+    monkeypatch.setattr(Comfort, "small", 0.001)
 
 
 def comfort(home, **options):
@@ -61,6 +70,21 @@ def test_overrides_move_their_own_weight(home_with):
     weights = comfort_weights(model.model_copy(update={"overrides": colder}), [])
     assert weights[1] > 25
     assert np.allclose(weights[2:], 14, atol=3)
+
+
+def test_answers_on_light_set_the_dark_cost_and_taking_them_back_restores_it():
+    scenario, asking = Scenario(), Asking()
+    home, history = scenario.home, simulate(scenario, days=2, seed=1).history
+    kept = {model_key("lights"): model_text(learn(history, home))}
+    question = asking.standing(home, kept.get).question
+    costs = {}
+    for reply in "yes", "no":
+        kept[ANSWERS], costs[reply] = asking.reply(home, kept.get, question, reply)
+        changed = home.model_copy(update={"dark_cost": costs[reply]})
+        kept[ANSWERS], restored = asking.reply(changed, kept.get, question, "undo")
+        assert restored == home.dark_cost
+        question = asking.standing(home, kept.get).question
+    assert costs["yes"] < costs["no"]
 
 
 def test_an_answer_to_an_outdated_question_or_an_unknown_answer_changes_nothing(home_with):

@@ -55,7 +55,7 @@ class Asking:
         meant = next(reversed(self._said), None) if reply == "undo" else offer
         if meant is None or meant.text != question:
             raise InputError("that is no longer the question, so nothing has changed")
-        topic, before = self._topics.get(meant.topic), self._dark_answers()
+        topic, before = self._topics.get(meant.topic), _dark_answers(self._said)
         if reply == "undo":
             self._said.pop()
             if topic:
@@ -64,15 +64,12 @@ class Asking:
         elif topic:
             self._said.append(meant._replace(answer=reply))
             self._said[-1].tell(topic.interview)
-        own = kept(ANSWERS)["own dark cost"] if before else home.dark_cost
+        own = _own_dark_cost(home, kept)
         dark_cost = None
-        if self._dark_answers() != before:
-            dark_cost = round(topic.weights[0], 2) if topic and self._dark_answers() else own
+        if _dark_answers(self._said) != before:
+            dark_cost = round(topic.weights[0], 2) if topic and _dark_answers(self._said) else own
         said = [list(one) for one in self._said]
         return Outcome({"version": _VERSION, "said": said, "own dark cost": own}, dark_cost)
-
-    def _dark_answers(self) -> int:
-        return sum(one.topic == Darkness.name and one.answer != "skip" for one in self._said)
 
     def _offer(self, home: Home, kept: Kept) -> Said | None:
         texts = [kept(model_key(part.name)) for part in (Thermostats, Lights)]
@@ -83,6 +80,15 @@ class Asking:
             if home.heating and heated.ready():
                 topics.append(Comfort(home, home.heating, heated, said))
             if lights and any(room.lights for room in home.rooms.values()):
-                topics.append(Darkness(lights, said))
+                topics.append(Darkness(lights, _own_dark_cost(home, kept), said))
             self._made_of, self._said, self._topics = made_of, said, {x.name: x for x in topics}
         return next(filter(None, (topic.ask() for topic in self._topics.values())), None)
+
+
+def _dark_answers(said: list[Said]) -> int:
+    return sum(one.topic == Darkness.name and one.answer != "skip" for one in said)
+
+
+def _own_dark_cost(home: Home, kept: Kept) -> float:
+    """Return what home.toml said before any answer changed it."""
+    return float(kept(ANSWERS)["own dark cost"]) if _dark_answers(answers(kept)) else home.dark_cost

@@ -191,6 +191,8 @@ class Warming(Decider):
     def _fault(self, context: Context, mode: str, behaviour: Behaviour | None) -> str:
         """Say why the thermostat is better left at its owner's setting, or return ""."""
         ago = {key: context.now - time for key, time in self._since.items()}
+        if mode == UNAVAILABLE:
+            return "it cannot be reached"
         if mode not in SIGNS:
             return f"it is {mode}, and only the modes heat and cool are planned for"
         if not (self.model and behaviour):

@@ -112,6 +112,7 @@ def _behaviour(record: Record, mode: str, old: Behaviour | None) -> Behaviour | 
         trial=trial,
         comfort=comfort,
         sleep=sleep,
+        sees_heater=bool(np.isfinite(mean.activities).any()),
         duty=max(float(response.pushes(mean)[:, 0].mean()), 0.02),
         gap=max(temperature - outdoors - SIGNS[mode] * _FREE_C, 4),
         outdoors=outdoors,

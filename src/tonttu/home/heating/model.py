@@ -31,6 +31,7 @@ class Behaviour(_Data):
     trial: Trial
     comfort: float  # The owner's usual settings.
     sleep: float
+    sees_heater: bool  # Whether its activity was on record, and ever said that it ran.
     duty: float  # The heater's mean activity,
     gap: float  # and the degrees of warmth that it paid for.
     outdoors: float  # Means over the history.

@@ -100,7 +100,7 @@ class Topic(ABC):
 class Comfort(Topic):
     """The six weights of discomfort, on one MDP that holds every learned room's usual day."""
 
-    name, small = "comfort", 0.005
+    name, small = "comfort", 0.01
 
     def __init__(
         self, home: Home, heating: Heating, model: HeatingModel, said: Iterable[Said]
@@ -184,7 +184,8 @@ class Darkness(Topic):
 
     name, small = "light", 0.1
 
-    def __init__(self, lights: Model, said: Iterable[Said]) -> None:
+    def __init__(self, lights: Model, dark_cost: float, said: Iterable[Said]) -> None:
+        self._own = min(max(dark_cost, DARK_COSTS[0]), DARK_COSTS[-1])
         ways = np.array([np.r_[x.policies, x.timers.reshape(-1, 2)] for x in lights.checks])
         days = min(RECENT_DAYS, lights.occupancy.summary.days)
         self._ways = ways = ways * 7 / days  # (rooms, ways, [hours wasted, dark events]) a week.
@@ -192,6 +193,12 @@ class Darkness(Topic):
         waste, dark = np.moveaxis(-len(ways) * ways, -1, 0)
         problem = Problem(MDP(stay, waste, 0.5), {"dark": dark}, DARK_COSTS[0], DARK_COSTS[-1])
         super().__init__(problem, said)
+
+    @property
+    def weights(self) -> list[float]:
+        """Until there is an answer, the lights run on home.toml's own dark cost."""
+        answered = any(reply.answer != "skip" for reply in self.interview.history)
+        return super().weights if answered else [self._own]
 
     @property
     def loss(self) -> float:
@@ -217,9 +224,14 @@ def comfort_weights(model: HeatingModel, said: Sequence[Said]) -> Sequence[float
     return [1, *interview.advice.weights.tolist()]
 
 
+def log_prior(weights: Floats) -> Floats:
+    """Return log densities under which a weight is as likely to be twice the usual as half."""
+    logs: Floats = np.log(weights).sum(axis=1)
+    return -logs
+
+
 def _interview(problem: Problem, topic: str, said: Iterable[Said]) -> Interview:
-    # A weight is as likely to be twice the usual as half of it.
-    interview = Interview(problem, prior=lambda weights: -np.log(weights).sum(axis=1))
+    interview = Interview(problem, prior=log_prior)
     for one in said:
         if one.topic == topic:
             one.tell(interview)

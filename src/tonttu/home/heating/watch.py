@@ -80,7 +80,8 @@ class Watch:
             self._outdoors_of(behaviour),
             clock_hour(self._stepped_at, zone),
         ]
-        columns = sign * mean.temperature, *inputs[:2], mean.activity, inputs[2]
+        activity = mean.activity if behaviour.sees_heater else math.nan
+        columns = sign * mean.temperature, *inputs[:2], activity, inputs[2]
         push = response.pushes(Series(*np.array(columns)[:, None]))[0]
         is_whole = steps == 1 and math.isfinite(mean.set_point + reading)
         self._past = [*self._past, [*self._tracker.state.tolist(), *inputs]] if is_whole else []
