@@ -177,6 +177,7 @@ def test_plain_topics_take_words_and_json(broker):
 def test_a_device_with_no_state_topic_is_as_it_was_told_also_after_reconnecting():
     broker = Broker(told := {})
     assert broker.states["switch.bell"].state == "off"
+    assert broker.states["switch.bell"].attributes == {"assumed_state": True}
     broker.devices.note_sent(Call("switch.bell", "on"))
     assert broker.changes[-1][:3] == ("switch.bell", "on", Origin.US)
     assert Broker(told).states["switch.bell"].state == "on"

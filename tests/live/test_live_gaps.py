@@ -44,6 +44,14 @@ def test_a_door_that_was_unlocked_during_a_restart_is_left_alone_for_a_while(ben
     assert home.wait(2 * MIN).sent() == [(LOCK, "locked")]
 
 
+def test_a_state_that_is_only_assumed_after_a_restart_holds_nothing(bench):
+    home = bench(more=NIGHT, states={LOCK: "unlocked"}).promote().wait(20 * MIN)
+    home.core.commit()
+    home.states[LOCK], home.attributes = "unlocked", {"assumed_state": True}
+    home.restart()
+    assert home.sent() == [(LOCK, "locked")] * 2
+
+
 def test_a_single_command_that_an_outage_stops_is_on_record(bench, tmp_path):
     (tmp_path / "r.clp").write_text("(defrule lock-up (time 18 5) => (set lock.door locked))")
     text = 'timezone = "Europe/Helsinki"\nrules = ["r.clp"]\n[rooms.hall]\n'

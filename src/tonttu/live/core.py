@@ -120,7 +120,10 @@ class Core:
             self.changed(now, reports[entity]._replace(origin=Origin.SNAPSHOT))
         self.reports = {x: self.reports[x] for x in self.reports if reports[x].state != UNAVAILABLE}
         if not self.online:
-            self._overrides.after_gap(self.now, self._before_gap, self.values)
+            # A state that is only assumed is no sign that somebody has changed anything.
+            guessed = {x for x, report in reports.items() if report.attributes.get("assumed_state")}
+            before = {x: value for x, value in self._before_gap.items() if x not in guessed}
+            self._overrides.after_gap(self.now, before, self.values)
             self.interlocks.restart(self.now)
             del self.interlocks.stops["link"]
             self.step(now)

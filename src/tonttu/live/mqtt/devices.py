@@ -63,7 +63,8 @@ class Devices:
             if point.state_topic:
                 self._readers[point.state_topic].append(point)
             elif point.identity not in before:  # It will be taken to be as it was last told.
-                self._readings[point.identity] = Reading(self._told.get(name, OFF), {})
+                state = self._told.get(name, OFF)
+                self._readings[point.identity] = Reading(state, {"assumed_state": True})
             for topic in point.availability_topics:
                 self._dependents[topic].append(point)
             for member in point.entity.members:
