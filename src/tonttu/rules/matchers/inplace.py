@@ -116,7 +116,7 @@ class InPlace:
     def _unchecked(self, row: Row, asserted: bool, heap: list[Entry], base: int) -> list[Lead]:
         """Return leads that leave all to the searches, for a value that is not a number."""
         parts = [p for p in self._lazy.parts(row, asserted) if p.heap is heap and p.base == base]
-        return [(None, seed, seed.branch, ()) for part in parts for seed in part.everything.seeds]
+        return [(None, seed, seed.branch) for part in parts for seed in part.everything.seeds]
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""

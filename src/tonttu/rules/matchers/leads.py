@@ -18,8 +18,8 @@ from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FACT, FIRST_SLOT, Row
 
 # A chain of checks, each `(fact, slot, low, high, outside, next)`: a partner's slot must be in a
-# range that has both its ends, or outside it. The chain ends in `(None, seed, branch, holders)`.
-# If the checks are all that a match needs, `holders` are the buckets of one row that hold it.
+# range that has both its ends, or outside it. The chain ends in `(None, seed, branch, *holders)`.
+# There are holders if the checks are all that a match needs: the buckets of its rows, one in each.
 Lead = tuple[Any, ...]
 _only = itemgetter(0)
 
@@ -29,60 +29,47 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
 
     The caller sees to the thresholds on `column` of the row itself.
     """
-    outline = seed.outline
-    if outline is None or outline[0] != (slots, column):
-        outline = seed.outline = _outline(seed, slots, column)
-    _, find, limits, position = outline
-    found = find(row, seed.constants)
+    branch = seed.branch
+    if seed.finder_slots != slots:
+        made, key = branch.shape.made, (seed.prepared(), slots)
+        if key not in made:
+            made[key] = _finder(seed, slots)
+        seed.finder_slots, seed.finder, seed.exact = slots, made[key], only_thresholds(branch)
+    found = seed.finder(row, seed.constants)
     if found is None:
         return None
+    joins, own = branch.joins, seed.join.step.pattern
+    sure = seed.exact and len(found) + 1 == len(joins) and len(seed.branches) == 1
     checks, holders = [], []
     for depth, bucket in found:
         if bucket is None:
             continue
-        if len(bucket) > 1 or bucket[0] is row:
-            position = None
+        join = joins[depth]
+        outside = not join.step.pattern
+        if len(bucket) > 1 or bucket[0] is row or (outside and not seed.exact):
+            sure = False
             continue
-        outside, spans = limits[depth]
         if not outside:
             holders.append(bucket)
-        partner = bucket[0][FACT]
-        for slot, low, high in spans:
+        for other, (low, high) in bounds(branch, join).items():
+            partner, slot = bucket[0][FACT], other - FIRST_SLOT
             if slot < len(partner.fields):
-                checks.append((partner, slot, low, high, outside))
+                checks.append((partner, slot, low, _last_below(high), outside))
             else:  # A piece of a multislot.
-                position = None
-    lead: Lead = None, seed, seed.branch, ()
-    if position is not None and len(found) + 1 == len(limits):
-        holders.insert(position, row[FACT].rows)
-        lead = None, seed, seed.branch, tuple(holders)
+                sure = False
+    lead: Lead = None, seed, branch
+    if sure and own and len(seed.bounds) == (column in seed.bounds):
+        holders.insert(own.position, row[FACT].rows)
+        lead += tuple(holders)
     for check in reversed(checks):
         lead = *check, lead
     return lead
 
 
-def _outline(seed: Seed, slots: int, column: int) -> Any:
-    """Return what the leads of a seed share. Its position is None unless thresholds are all."""
-    branch, pattern = seed.branch, seed.join.step.pattern
-    made, key = branch.shape.made, (seed.prepared(), slots)
-    if key not in made:
-        made[key] = _finder(seed, slots)
-    exact, limits = only_thresholds(branch), []
-    for join in branch.joins:
-        outside = not join.step.pattern
-        spans = bounds(branch, join).items() if exact or not outside else ()
-        limits.append(_limits(outside, *spans))
-    sure = exact and len(seed.branches) == 1 and seed.bounds.keys() <= {column}
-    return (slots, column), made[key], tuple(limits), pattern.position if pattern and sure else None
-
-
 @lru_cache(maxsize=4096)
-def _limits(outside: bool, *spans: tuple[int, tuple[float, float]]) -> Any:
-    """Return the ranges of a step by slot, with both their ends."""
-    return outside, tuple(
-        (column - FIRST_SLOT, low, math.nextafter(high, -math.inf) if high < math.inf else high)
-        for column, (low, high) in spans
-    )
+def _last_below(end: float) -> float:
+    """Return the greatest number of a range that stops short of `end`."""
+    return math.nextafter(end, -math.inf) if end < math.inf else end
 
 
 def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
@@ -102,8 +89,8 @@ def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
 
 def follow(leads: list[Lead], row: Row, time: int, memory: Memory) -> Iterator[Activation]:
     """Yield the matches of leads that passed their checks. After a later event, search for them."""
-    for _, seed, branch, holders in leads:
-        if holders and memory.time == time >= branch.since:
-            yield branch, tuple(map(_only, holders))
+    for lead in leads:
+        if len(lead) > 3 and memory.time == time >= lead[2].since:
+            yield lead[2], tuple(map(_only, lead[3:]))
         else:
-            yield from seed.run(row, time, seed)
+            yield from lead[1].run(row, time, lead[1])

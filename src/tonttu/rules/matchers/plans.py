@@ -208,9 +208,8 @@ class _Writer(Compiler):
         self._fork(end) if forks else self._finish()
         if self._position > 1 and not self._start:  # The loops are dear, so make the probes first.
             tests = [probe.test(self) for probe in self.probes[:0:-1] if probe.present is not None]
-            if self._positive:
-                tests.insert(0, "s[0] <= time")
             if tests:
+                tests[:0] = ["s[0] <= time"] * self._positive
                 self.insert(2, f"if not ({' and '.join(dict.fromkeys(tests))}): return")
         return self.function()
 

@@ -37,8 +37,9 @@ class Seed:
     """
 
     __slots__ = (
-        "bounds", "branch", "branches", "children", "constants", "depth", "earliest", "gate",
-        "join", "level", "looks", "outline", "planner", "probes", "rank", "run",
+        "bounds", "branch", "branches", "children", "constants", "depth", "earliest", "exact",
+        "finder", "finder_slots", "gate", "join", "level", "looks", "planner", "probes", "rank",
+        "run",
     )  # fmt: skip
     bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
     gate: Join | None  # A first pattern that many rules wait for.
@@ -46,14 +47,16 @@ class Seed:
     rank: int  # Among the seeds of its table, in firing order.
     run: Callable[..., Iterator[Activation]]
     children: list["Seed"]
+    finder: Callable[..., Any]
+    exact: bool
 
     def __init__(self, planner: Planner, join: Join, branches: list[Branch], depth: int) -> None:
         self.planner, self.join, self.branches, self.depth = planner, join, branches, depth
         self.branch, self.constants = branches[0], branches[0].constants
         self.probes: Sequence[Probe] = ()
-        self.outline: Any = None  # What `leads.py` keeps.
+        self.finder_slots = -1  # See `lead_of`, which sets `finder` and `exact` for these.
         self.run = _prepare_and_run
-        self.earliest, self.looks = 0, _LOOKS
+        self.earliest, self.looks = 0, _LOOKS  # No event before `earliest` has a match.
 
     @property
     def pattern(self) -> Pattern:
