@@ -163,7 +163,15 @@ def main():
         ),
         "regulator": (
             "The regulator at 300 lux, in four simulated rooms with daylight. Errors are RMS lux.",
-            ["Examples", "Model", "Prediction", "Miss", "Watts", "Over the best", "ms a choice"],
+            [
+                "Examples",
+                "Model",
+                "Prediction",
+                "Miss",
+                "Watts",
+                "Worst over the best",
+                "ms a choice",
+            ],
             regulators(options.seed),
         ),
         "adapter": (

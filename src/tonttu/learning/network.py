@@ -18,7 +18,7 @@ from tonttu.mdp._kernel import Floats
 HIDDEN = Limit("hidden units", 1024)
 
 _IMITATOR = "tonttu imitator"
-_RIDGE, _DECAY = 1e-6, 0.01  # Penalties on the direct weights and the hidden ones.
+_RIDGE = 1e-6  # It only settles inputs that always move together.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,24 +43,28 @@ class Network:
         outputs: ArrayLike,
         *,
         hidden: int = 24,
+        decay: float = 0.01,
         steps: int = 400,
         rng: np.random.Generator | int | None = None,
     ) -> Self:
         """Fit (examples, inputs) to (examples, outputs). With no `hidden` units it is linear.
 
         The direct weights are fitted by least squares, and the hidden layer to what they leave.
+        `decay` is the penalty on its squared weights: more gives a smoother fit.
         """
         x, y = table(inputs, "the inputs"), table(outputs, "the outputs")
         if len(x) != len(y):
             raise InputError(f"there are {len(x)} rows of inputs, but {len(y)} of outputs")
         HIDDEN.check(hidden := whole(hidden, "hidden"))
+        if not 0 <= decay < np.inf:
+            raise InputError(f"decay must be finite, and 0 or more, not {decay!r}")
         centre, spread, mean = x.mean(axis=0), _spread(x), y.mean(axis=0)
         x = (x - centre) / spread
         ridge = _RIDGE * len(x) * np.eye(x.shape[1])
         direct = np.linalg.solve(x.T @ x + ridge, x.T @ (y - mean))
         rest = y - mean - x @ direct
         scale = _spread(rest)
-        inner, inner_bias, outer, bias = _layer(x, rest / scale, hidden, steps, rng)
+        inner, inner_bias, outer, bias = _layer(x, rest / scale, hidden, decay, steps, rng)
         inner, direct = inner / spread[:, None], direct / spread[:, None]
         bias = mean + bias * scale - centre @ direct
         return cls(inner, inner_bias - centre @ inner, outer * scale, direct, bias)
@@ -147,7 +151,12 @@ def _spread(rows: Floats) -> Floats:
 
 
 def _layer(
-    x: Floats, y: Floats, hidden: int, steps: int, rng: np.random.Generator | int | None
+    x: Floats,
+    y: Floats,
+    hidden: int,
+    decay: float,
+    steps: int,
+    rng: np.random.Generator | int | None,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Return a hidden layer's weights and biases, and then the output layer's."""
     if not hidden:
@@ -159,7 +168,7 @@ def _layer(
         hidden_layer_sizes=(hidden,),
         activation="tanh",
         solver="lbfgs",
-        alpha=_DECAY,
+        alpha=decay,
         max_iter=whole(steps, "steps", 1),
         tol=1e-6,
         random_state=int(np.random.default_rng(rng).integers(2**31)),

@@ -21,6 +21,7 @@ FEWEST_EXAMPLES = 8
 
 _FORMAT = "tonttu regulator"
 _KEYS = "network", "highest", "errors"
+_DECAY = 2
 _BEAM = 20
 _THRIFT = 0.01  # All lamps at full power are as bad as missing every set point by a tenth.
 
@@ -172,7 +173,9 @@ def _fit(x: Floats, y: Floats, hidden: int, rng: np.random.Generator | int | Non
     before, seen, after = np.split(x, (x.shape[1] - sensors) // 2 + np.array([0, sensors]), axis=1)
     gains = np.linalg.lstsq(after - before, y - seen, rcond=None)[0]
     additive = np.vstack([-gains, np.eye(sensors), gains])
-    network = Network.fit(x, y - x @ additive, hidden=hidden, rng=rng)
+    # Each change could have been made the other way.
+    x, y = np.vstack([x, np.hstack([after, y, before])]), np.vstack([y, seen])
+    network = Network.fit(x, y - x @ additive, hidden=hidden, decay=_DECAY, rng=rng)
     return replace(network, direct=network.direct + additive)
 
 
@@ -194,12 +197,12 @@ def _search(
     """Return the best row of whole numbers under `counts`, its cost, and how many were tried.
 
     Each round tries the neighbours of the best few rows: one lamp up or down by a power of two,
-    or one up a step and another down. It ends when all of the best few have had their turn.
+    or one up and another down by a step or two. It ends when the best few have all had a turn.
     """
     one = np.eye(len(counts))
     sizes = 2.0 ** np.arange(int(counts.max() - 1).bit_length())
     swaps = (one[:, None] - one)[one == 0]
-    moves = np.vstack([*(size * one for size in (*sizes, *-sizes)), swaps])
+    moves = np.vstack([*(size * one for size in (*sizes, *-sizes)), swaps, 2 * swaps])
     beam, done, tried = starts, set[bytes](), 0
     while fresh := [row for row in beam if row.tobytes() not in done]:
         done.update(row.tobytes() for row in fresh)
