@@ -30,7 +30,8 @@ def explain(
     margin = f"{abs(on_s - off_s):.0f} s" if abs(on_s - off_s) >= 1 else "under 1 s"
     costs = f"{'On' if on_s < off_s else 'Off'} is expected to cost {margin} of wasted light less"
     if timer_s and asleep[room] <= 0.5:
-        costs += f", but its timer of {timer_s / 60:g} min decides, as the model has done no better"
+        costs += ", and" if lit == (on_s < off_s) else ", but"
+        costs += f" its timer of {timer_s / 60:g} min decides, as the model has done no better"
     elif lit != (on_s < off_s):
         costs += _overruled(lit, quiet_s)
     text = f"{opening}{why}. {costs}."
