@@ -21,6 +21,8 @@ from tonttu.home.rules.decider import HOLD_S
 from tonttu.home.score import Spans, union
 
 _CORRECTED_S = 30  # An automatic switch-on that a person undoes this soon was not wanted.
+_PASSING_S = 30  # In a shorter stay, somebody who expects a light may not bother to press.
+_EXPECTED_S = 2 * 86_400  # They expect it for this long after it last came on by itself.
 _SETTLED_S = 60  # By then a light has the level that people want.
 
 
@@ -97,6 +99,8 @@ class Switchings:
         lasted_s = np.diff(self._times, append=np.inf)
         corrected = ~pressed & np.r_[(pressed & self._off)[1:], False] & (lasted_s < _CORRECTED_S)
         kept = on & np.r_[False, self._off[:-1]] & ~corrected
+        self._undone = np.r_[self._times[on & corrected], np.inf]
+        self._automatic = np.r_[-np.inf, self._times[on & ~pressed]]
         self._ons = np.r_[self._times[kept], np.inf]
         self._settled = self._times[kept] + np.minimum(lasted_s[kept] - 0.001, _SETTLED_S)
 
@@ -108,14 +112,14 @@ class Switchings:
         # People may reach the switch before the sensor sees them.
         index = int(self._ons.searchsorted(stay[0].time - PATIENCE_S))
         on_at, counted_at = self._ons[index], -np.inf
-        level = self._level(index)
+        level, telling = self._level(index), self._darkness_tells(stay[0].time, stay[-1].time)
         for moment, following in zip(stay, [*stay[1:], None], strict=True):
             change = self._times.searchsorted(min(moment.time, on_at)) - 1
             if change < 0 or not self._off[change]:
                 return
             if on_at > moment.time + EARLY_S:
                 # A wrong switch-on is corrected once, and then the press holds for a while.
-                if moment.fresh or moment.time >= counted_at + HOLD_S:
+                if telling and (moment.fresh or moment.time >= counted_at + HOLD_S):
                     counted_at = moment.time
                     yield Example(moment, False)
                 continue
@@ -125,6 +129,12 @@ class Switchings:
                 yield Example(moment, True, level)
             if last:
                 return
+
+    def _darkness_tells(self, begin: float, end: float) -> bool:
+        """Tell whether a stay that ends up unlit shows that the light was not wanted."""
+        undone = self._undone[self._undone.searchsorted(begin)] <= end + PATIENCE_S
+        expected = begin - self._automatic[self._automatic.searchsorted(begin) - 1] < _EXPECTED_S
+        return bool(undone or not expected or end - begin >= _PASSING_S)
 
     def _level(self, index: int) -> int | None:
         if index == len(self._settled):
