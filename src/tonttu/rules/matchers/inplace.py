@@ -13,7 +13,7 @@ from heapq import heappush
 from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.facts import Fact
-from tonttu.rules.matchers.leads import Lead, follow, lead_of
+from tonttu.rules.matchers.leads import NO_CHECK, Lead, follow, lead_of
 from tonttu.rules.matchers.seeds import cuts_of, within
 from tonttu.rules.model import Entry
 from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row, key_of
@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 _LONGEST = 48  # Seeds that are worth going through one by one.
 _MATES = 8  # The most facts of one bucket that are worked out together.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
-# Whether it is for the new row; a heap and its base; a column, its cuts, and the leads between.
-_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[tuple[Lead, ...], ...]]
+# Whether it is for the new row; a heap and its base; a column and its cuts; which leads apply
+# between each two cuts; and the leads.
+_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[bytes, ...], tuple[Lead, ...]]
 
 
 class Route:
@@ -90,15 +91,16 @@ class InPlace:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
             return fact
-        for asserted, heap, base, column, cuts, leads in route.parts:
+        for asserted, heap, base, column, cuts, picks, leads in route.parts:
             entering = row if asserted else old
             value, passed = entering[column], []
             try:
-                for lead in leads[bisect(cuts, value)]:
-                    while (partner := lead[0]) is not None:
-                        if (lead[2] <= partner.fields[lead[1]] <= lead[3]) == lead[4]:
+                for number in picks[bisect(cuts, value)]:
+                    lead = check = leads[number]
+                    while check and check[0] is not None:
+                        if (check[2] <= check[0].fields[check[1]] <= check[3]) == check[4]:
                             break
-                        lead = lead[5]
+                        check = check[5]
                     else:
                         passed.append(lead)
                 if value != value:
@@ -116,7 +118,7 @@ class InPlace:
     def _unchecked(self, row: Row, asserted: bool, heap: list[Entry], base: int) -> list[Lead]:
         """Return leads that leave all to the searches, for a value that is not a number."""
         parts = [p for p in self._lazy.parts(row, asserted) if p.heap is heap and p.base == base]
-        return [(None, seed, seed.branch) for part in parts for seed in part.everything.seeds]
+        return [(*NO_CHECK, seed, seed.branch) for part in parts for seed in part.everything.seeds]
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
@@ -173,15 +175,16 @@ class InPlace:
             for part in plan:
                 if len(part.everything.seeds) > _LONGEST:
                     return None
-                spans = [
-                    (low, high, lead)
-                    for low, high, seed in part.spans()
-                    if (lead := lead_of(seed, row, slots, part.column))
-                ]
+                spans: list[tuple[float, float, int]] = []
+                leads: list[Lead] = []
+                for low, high, seed in part.spans():
+                    if lead := lead_of(seed, row, slots, part.column):
+                        spans.append((low, high, len(leads)))
+                        leads.append(lead)
                 if spans:
                     cuts = cuts_of(spans)
-                    leads = [tuple(within(spans, start)) for start in (-math.inf, *cuts)]
-                    table = tuple(cuts), tuple(leads)
+                    picks = [bytes(within(spans, start)) for start in (-math.inf, *cuts)]
+                    table = tuple(cuts), tuple(picks), tuple(leads)
                     parts.append((asserted, part.heap, part.base, part.column, *table))
         return tuple(parts)
 

@@ -17,10 +17,12 @@ from tonttu.rules.model import Activation
 from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FACT, FIRST_SLOT, Row
 
-# A chain of checks, each `(fact, slot, low, high, outside, next)`: a partner's slot must be in a
-# range that has both its ends, or outside it. The chain ends in `(None, seed, branch, *holders)`.
+# `(fact, slot, low, high, outside, next, seed, branch, *holders)`, in one tuple so that there is
+# little to fetch and to collect. The first six are a check, unless `fact` is None: that partner's
+# slot must be in a range that has both its ends, or outside it. `next` is another check, or None.
 # There are holders if the checks are all that a match needs: the buckets of its rows, one in each.
 Lead = tuple[Any, ...]
+NO_CHECK = (None,) * 6
 _only = itemgetter(0)
 
 
@@ -40,7 +42,8 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
         return None
     joins, own = branch.joins, seed.join.step.pattern
     sure = seed.exact and len(found) + 1 == len(joins) and len(seed.branches) == 1
-    checks, holders = [], []
+    check: Lead | None = None
+    holders = []
     for depth, bucket in found:
         if bucket is None:
             continue
@@ -54,16 +57,13 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
         for other, (low, high) in bounds(branch, join).items():
             partner, slot = bucket[0][FACT], other - FIRST_SLOT
             if slot < len(partner.fields):
-                checks.append((partner, slot, low, _last_below(high), outside))
+                check = partner, slot, low, _last_below(high), outside, check
             else:  # A piece of a multislot.
                 sure = False
-    lead: Lead = None, seed, branch
     if sure and own and len(seed.bounds) == (column in seed.bounds):
         holders.insert(own.position, row[FACT].rows)
-        lead += tuple(holders)
-    for check in reversed(checks):
-        lead = *check, lead
-    return lead
+        return *(check or NO_CHECK), seed, branch, *holders
+    return *(check or NO_CHECK), seed, branch
 
 
 @lru_cache(maxsize=4096)
@@ -90,7 +90,7 @@ def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
 def follow(leads: list[Lead], row: Row, time: int, memory: Memory) -> Iterator[Activation]:
     """Yield the matches of leads that passed their checks. After a later event, search for them."""
     for lead in leads:
-        if len(lead) > 3 and memory.time == time >= lead[2].since:
-            yield lead[2], tuple(map(_only, lead[3:]))
+        if len(lead) > 8 and memory.time == time >= lead[7].since:
+            yield lead[7], tuple(map(_only, lead[8:]))
         else:
-            yield from lead[1].run(row, time, lead[1])
+            yield from lead[6].run(row, time, lead[6])
