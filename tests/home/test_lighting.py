@@ -181,3 +181,10 @@ def test_a_model_does_not_fit_a_home_whose_household_is_described_otherwise(lear
     case = learned()
     with pytest.raises(InputError, match="another value of 'pets'"):
         case.model.check_fits(case.home.model_copy(update={"pets": 1}))
+
+
+@pytest.mark.parametrize("settings", [{}, {"commuters": 1, "pet": True, "phones": True}])
+def test_people_who_always_press_teach_no_habit_of_doing_without(learned, settings):
+    habits = learned(**settings).model.habits
+    assert habits["light.living"].presses > 20
+    assert [light for light, habit in habits.items() if habit.wanted] == []

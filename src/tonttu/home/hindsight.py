@@ -11,6 +11,7 @@ import numpy as np
 
 from tonttu.agent import Agent, Command, Context, Decider, Event, Guard
 from tonttu.home.config import Home
+from tonttu.home.habits.examples import unwanted_spans
 from tonttu.home.history import OFF, ON, History
 from tonttu.home.lighting.daylight import Daylight, daylight_sensor
 from tonttu.home.model import Model
@@ -71,8 +72,10 @@ class Hindsight:
                 for level, found in zip(_LEVELS, edges[name], strict=True):
                     ticks = np.flatnonzero(np.diff(awake > level, prepend=False, append=False))
                     found.append(((first + _MARGIN + ticks) * TICK_S).astype(np.float64))
+        unwanted = unwanted_spans(history, home, model)
+        needless = {name: np.r_[self.bright[name], unwanted[name]] for name in self.rooms}
         self._needed = {
-            name: [subtract(np.concatenate(found), self.bright[name]) for found in levels]
+            name: [subtract(np.concatenate(found), needless[name]) for found in levels]
             for name, levels in edges.items()
         }
 

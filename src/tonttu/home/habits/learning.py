@@ -13,6 +13,9 @@ from tonttu.home.habits.habit import UNWANTED, WANTED, Finding, Habit, heeds_day
 from tonttu.home.habits.levels import NEAR_PCT
 from tonttu.home.history import History
 from tonttu.home.model import Model
+from tonttu.home.occupancy.household import AWAKE
+from tonttu.home.occupancy.past import Past
+from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.trees import Leaf, Threshold, Tree, learn_tree
 from tonttu.trees.nodes import Node, children, walk
 
@@ -25,6 +28,7 @@ _DEPTH = 6
 _LEAF_COST = 2  # A further leaf must save more presses than this.
 _DEVIATIONS = 1.5
 _DAY_S = 86_400
+_SETTLED_TICKS = 60 // TICK_S
 
 _Wrong = Callable[[Tree, Example], bool]
 
@@ -43,22 +47,44 @@ def learn_habits(history: History, home: Home, model: Model) -> dict[str, Habit]
     if not lights:
         return {}
     stays = record_stays(history, home, model, {room for room, _ in lights.values()})
-    habits = {}
+    habits, settled = {}, _settled(history, home, model)
     for light, (room, switchings) in lights.items():
         examples = switchings.examples(stays[room])
-        habits[light] = Habit(switchings.presses, _when(examples), _how_bright(examples))
+        habits[light] = Habit(
+            switchings.presses, _when(examples, settled[room]), _how_bright(examples)
+        )
     return habits
 
 
-def _when(examples: list[Example]) -> Finding | None:
-    """Without a tree, a light is on unless daylight is enough."""
+def _settled(history: History, home: Home, model: Model) -> dict[str, NDArray[np.int64]]:
+    """Return the ticks from which, in hindsight, somebody stayed awake in each room for a while."""
+    occupancy = model.occupancy
+    past = Past(history, occupancy.sensors, home)
+    pieces, found = list(past.pieces()), [[np.empty(0, np.int64)] for _ in occupancy.rooms]
+    looks = occupancy.look_back(past.read(occupancy.sensors, *piece) for piece in pieces)
+    for (first, _), chances in zip(pieces, looks, strict=True):
+        there = (chances[:, AWAKE] > 0.6).cumsum(axis=0)
+        stayed = there[_SETTLED_TICKS:] - there[:-_SETTLED_TICKS] == _SETTLED_TICKS
+        for own, column in zip(found, stayed.T, strict=True):
+            own.append(first + np.flatnonzero(column))
+    return dict(zip(occupancy.rooms, map(np.concatenate, found), strict=True))
+
+
+def _when(examples: list[Example], settled: NDArray[np.int64]) -> Finding | None:
+    """Without a tree, a light is on unless daylight is enough.
+
+    Nobody presses for a passer-by, a pet or a glimpse through a door, and a tree that learned that
+    alone would leave people in the dark. So it must also gain where somebody stayed on.
+    """
 
     def wrong(tree: Tree, example: Example) -> bool:
         allowed = heeds_daylight(tree) or not example.moment.bright
         return example.wanted != (allowed and tree.predict_one(example.moment.row) == WANTED)
 
     labels = [WANTED if example.wanted else UNWANTED for example in examples]
-    return _find(examples, labels, wrong, [x.wanted == x.moment.bright for x in examples])
+    stayed = np.isin([int(example.moment.time // TICK_S) for example in examples], settled)
+    sure = stayed | np.array([example.wanted for example in examples], bool)
+    return _find(examples, labels, wrong, [x.wanted == x.moment.bright for x in examples], sure)
 
 
 def _how_bright(examples: list[Example]) -> Finding | None:
@@ -73,7 +99,11 @@ def _how_bright(examples: list[Example]) -> Finding | None:
 
 
 def _find(
-    examples: list[Example], labels: Sequence[Hashable], wrong: _Wrong, without: list[bool]
+    examples: list[Example],
+    labels: Sequence[Hashable],
+    wrong: _Wrong,
+    without: list[bool],
+    sure: NDArray[np.bool_] | None = None,
 ) -> Finding | None:
     """Return the tree of the best memory, if it is clearly better than the mistakes `without`."""
     if sum(without) < LEAST_PRESSES:
@@ -106,6 +136,8 @@ def _find(
     best = int(np.argmin(mistakes @ weights + np.arange(len(mistakes)).clip(max=1)))
     with_tree, plain = mistakes[best, cuts[0] :], np.array(without[cuts[0] :])
     if not _clearly_fewer(with_tree, plain):
+        return None
+    if sure is not None and with_tree[sure[cuts[0] :]].sum() >= plain[sure[cuts[0] :]].sum():
         return None
     return Finding(tree_at(end, _MEMORIES_DAYS[best]), int(with_tree.sum()), int(plain.sum()))
 
