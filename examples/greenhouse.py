@@ -24,7 +24,7 @@ airing = Rules("""
 watering = Goals(
     {"water": Goal({"sprinkler": ["on"]})},
     [
-        Move("sprinkle", "sprinkler", "on", needs={"tank": ["full"]}),
+        Move("sprinkle", "sprinkler", "on", needs={"tank": ["full"]}, seconds=120),
         Move("fill", "pump", "on", effects={"tank": "full"}, seconds=600),
     ],
 )

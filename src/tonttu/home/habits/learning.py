@@ -28,6 +28,7 @@ _DEPTH = 6
 _LEAF_COST = 2  # A further leaf must save more presses than this.
 _DEVIATIONS = 1.5
 _DAY_S = 86_400
+_PASSING_STAKE = 0.1  # Of a press, for lighting a room in which nobody stays.
 _SETTLED_TICKS = 60 // TICK_S
 
 _Wrong = Callable[[Tree, Example], bool]
@@ -74,7 +75,7 @@ def _when(examples: list[Example], settled: NDArray[np.int64]) -> Finding | None
     """Without a tree, a light is on unless daylight is enough.
 
     Nobody presses for a passer-by, a pet or a glimpse through a door, and a tree that learned that
-    alone would leave people in the dark. So it must also gain where somebody stayed on.
+    alone would leave people in the dark. So it must also gain when those count for little.
     """
 
     def wrong(tree: Tree, example: Example) -> bool:
@@ -83,8 +84,8 @@ def _when(examples: list[Example], settled: NDArray[np.int64]) -> Finding | None
 
     labels = [WANTED if example.wanted else UNWANTED for example in examples]
     stayed = np.isin([int(example.moment.time // TICK_S) for example in examples], settled)
-    sure = stayed | np.array([example.wanted for example in examples], bool)
-    return _find(examples, labels, wrong, [x.wanted == x.moment.bright for x in examples], sure)
+    stakes = np.where(stayed | np.array([x.wanted for x in examples], bool), 1, _PASSING_STAKE)
+    return _find(examples, labels, wrong, [x.wanted == x.moment.bright for x in examples], stakes)
 
 
 def _how_bright(examples: list[Example]) -> Finding | None:
@@ -103,7 +104,7 @@ def _find(
     labels: Sequence[Hashable],
     wrong: _Wrong,
     without: list[bool],
-    sure: NDArray[np.bool_] | None = None,
+    stakes: NDArray[np.float64] | None = None,
 ) -> Finding | None:
     """Return the tree of the best memory, if it is clearly better than the mistakes `without`."""
     if sum(without) < LEAST_PRESSES:
@@ -137,7 +138,7 @@ def _find(
     with_tree, plain = mistakes[best, cuts[0] :], np.array(without[cuts[0] :])
     if not _clearly_fewer(with_tree, plain):
         return None
-    if sure is not None and with_tree[sure[cuts[0] :]].sum() >= plain[sure[cuts[0] :]].sum():
+    if stakes is not None and with_tree @ stakes[cuts[0] :] >= plain @ stakes[cuts[0] :]:
         return None
     return Finding(tree_at(end, _MEMORIES_DAYS[best]), int(with_tree.sum()), int(plain.sum()))
 
