@@ -259,6 +259,7 @@ def test_a_limit_sees_the_time_and_a_vetoed_wish_goes_out_when_it_lifts(home_wit
         ("(day Monday) =>", 17, "Did you mean 'monday'?"),
         ("(schedule night) =>", 22, "there is no schedule"),
         ("=> (start-goal film)", 27, "there is no goal"),
+        ("(timer-triggered wat) => (enable-timer wait 9)", 29, "Did you mean 'wait'?"),
         ("=> (want binary_sensor.m on)", 21, "not a listed light or device"),
         ("=> (want switch.fan)", 15, "takes 2"),
         ("=> (wnat switch.fan on)", 16, "Did you mean 'want'?"),

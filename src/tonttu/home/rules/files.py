@@ -94,6 +94,9 @@ class _Checker:
             "CAUSE": [cause.name.lower() for cause in Cause],
             "KIND": ["plain", "lock", "garage", "alarm", "oven"],
         }
+        timers = [str(x) for form in self._forms if form[0] == "enable-timer" for x in form[1:2]]
+        if not any(name[0] in "?([" for name in timers):  # A computed name could be any.
+            self._names["TIMER"] = timers
         self._known = {*FACTS, "timer-triggered", *(("command", "data") if limits else ())}
         for form in self._forms:
             if form[0] in ("assert", "deffacts"):
@@ -145,6 +148,8 @@ class _Checker:
                 raise InputError(f"limits do not see {head!r} facts", pattern.place(0))
             if head in FACTS:
                 self._check_fields(pattern, FACTS[head].split())
+            elif head == "timer-triggered":
+                self._check_fields(pattern, ["TIMER"])
         vetoes = any(form[0] == "veto" for form in _forms(rule))
         if vetoes and not any(pattern[0] == "command" for pattern in patterns):
             fault = "a veto belongs in a file of 'limits', in a rule with a (command ...) condition"
