@@ -27,7 +27,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         criterion: Criterion = "gain ratio",
         min_leaf: float = 2,
-        confidence: float | None = 0.15,
+        confidence: float | None = 0.2,
         max_depth: int = DEPTH.most,
         nominal: Collection[str] = (),
     ) -> None:

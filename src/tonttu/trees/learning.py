@@ -28,7 +28,7 @@ def learn_tree(
     nominal: Collection[str] = (),
     criterion: Criterion = "gain ratio",
     min_leaf: float = 2,
-    confidence: float | None = 0.15,
+    confidence: float | None = 0.2,
     max_depth: int = DEPTH.most,
 ) -> Tree:
     """Return the tree that predicts `labels`, by default as C4.5 does.

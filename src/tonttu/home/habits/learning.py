@@ -29,6 +29,7 @@ _LEAF_COST = 2  # A further leaf must save more presses than this.
 _DEVIATIONS = 1.5
 _DAY_S = 86_400
 _PASSING_STAKE = 0.1  # Of a press, for lighting a room in which nobody stays.
+_FEW, _SELDOM = 8, 0.06  # Stays without the light: a number, and a share of those with it.
 _SETTLED_TICKS = 60 // TICK_S
 
 _Wrong = Callable[[Tree, Example], bool]
@@ -84,7 +85,11 @@ def _when(examples: list[Example], settled: NDArray[np.int64]) -> Finding | None
 
     labels = [WANTED if example.wanted else UNWANTED for example in examples]
     stayed = np.isin([int(example.moment.time // TICK_S) for example in examples], settled)
-    stakes = np.where(stayed | np.array([x.wanted for x in examples], bool), 1, _PASSING_STAKE)
+    wanted = np.array([example.wanted for example in examples], bool)
+    # Where nearly all who stay want the light, a passer-by is no reason to keep it from them.
+    pressed, did_without = wanted.sum(), (stayed & ~wanted).sum()
+    always = pressed >= 1.5 * _LEAST_EXAMPLES and did_without < max(_FEW, _SELDOM * pressed)
+    stakes = np.where(stayed | wanted, 1, _PASSING_STAKE / (10 if always else 1))
     return _find(examples, labels, wrong, [x.wanted == x.moment.bright for x in examples], stakes)
 
 
