@@ -122,7 +122,7 @@ def test_a_goal_is_promoted_and_started(flat, visit):
     page = visit(f"{flat.url}rules")
     press(page, "Show the plan")
     expect(page.locator("main ol")).to_contain_text("switch.fan")
-    page.get_by_text("Mode:").click()
+    page.get_by_role("region", name="goal air").get_by_text("Mode:").click()
     follow(page, "Full control")
     press(page, "Set to full control")
     press(page, "Start")
