@@ -141,13 +141,15 @@ def measure(name, case):
         guess, (waste, dark) = Usage.total(hindsight.score(lit).values()), truly(lit)
         figures = f"{guess.waste_h:.1f} | {waste:.1f} | {guess.dark_events:.0f} | {dark:.0f}"
         estimates.append(f"| {name} | {way} | {figures} |")
-    return f"| {name} | {tuned:.2f} | {plain:.2f} |", estimates
+    each = ", ".join(f"{ratio:.2f}" for _, ratio in ratios)
+    return f"| {name} | {tuned:.2f} ({each}) | {plain:.2f} |", estimates
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--days", type=int, default=28, help="simulated days in each half")
+    parser.add_argument("--only", default="", help="a part of a simulated household's name")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.data:
@@ -156,6 +158,7 @@ def main():
         cases = (
             (f"{name} (simulated)", simulate_case(scenario, options.days, options.seed))
             for name, scenario in HOUSEHOLDS.items()
+            if options.only in name
         )
     rows = [measure(name, case) for name, case in cases]
     print("| Home | Waste against tuned timers | Against one plain timer |\n|---|---|---|")

@@ -11,7 +11,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy  # It loads a submodule on first use, and these are large.
 
 from tonttu.home.heating.record import clock_hour
 from tonttu.home.heating.thermal import Floats
@@ -70,7 +70,7 @@ class Building:
         )
         chance = fabric.airings_per_day * _TICK_H / 24 / self.awake.mean(axis=0).clip(0.05)
         opened = rng.random((ticks, count)) < chance * self.awake
-        self._open = lfilter(np.ones(900 // TICK_S), [1], opened, axis=0) > 0.5
+        self._open = scipy.signal.lfilter(np.ones(900 // TICK_S), [1], opened, axis=0) > 0.5
         self._fabric, self._sizes = fabric, rng.uniform(0.7, 1.3, count)
         self._leaks = rng.uniform(0.8, 1.2, count)
         self.air, self._walls, self._radiators = (
@@ -131,4 +131,6 @@ def _covered(spans: Spans, times: Floats) -> Floats:
 def _drift(rng: np.random.Generator, ticks: int, hours: float) -> Floats:
     """Return noise with a deviation of 1 that forgets itself in about so many hours."""
     kept = np.exp(-_TICK_H / hours)
-    return np.asarray(lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=ticks)), float)
+    return np.asarray(
+        scipy.signal.lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=ticks)), float
+    )

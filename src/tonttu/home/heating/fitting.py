@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads a submodule on first use, and these are large.
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
 
 from tonttu.home.heating.thermal import STEPS_AN_HOUR, Floats, Response, Series
 
@@ -100,7 +100,11 @@ def fit(series: Series) -> Response:
         softened = wrong / (1 + (wrong / 0.3) ** 2) ** 0.25
         return np.concatenate([softened.ravel(), missed, _PRIOR * (values - usual)])
 
-    return unpack(least_squares(residuals, usual, bounds=(least, most), ftol=1e-3, max_nfev=30).x)
+    return unpack(
+        scipy.optimize.least_squares(
+            residuals, usual, bounds=(least, most), ftol=1e-3, max_nfev=30
+        ).x
+    )
 
 
 def try_out(response: Response, series: Series, first: int) -> Trial:

@@ -6,9 +6,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads a submodule on first use, and these are large.
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 
 from tonttu.home.heating.thermal import Floats
 
@@ -67,14 +66,17 @@ def learn_routine(stretches: Iterable[tuple[float, Floats]], zone: tzinfo) -> Ro
     for start, chances in stretches:
         if len(chances) <= _LOOKS:
             continue
-        recent, _ = lfilter([1 - kept], [1, -kept], chances, axis=0, zi=kept * chances[:1])
+        recent, _ = scipy.signal.lfilter(
+            [1 - kept], [1, -kept], chances, axis=0, zi=kept * chances[:1]
+        )
         met, sums = situation(recent), chances[:, :2].cumsum(axis=0)
         ends = start + LOOK_S * np.arange(1, len(met) - _LOOKS + 1)
         days, slots = np.transpose([day_and_slot(end + SLOT_S / 2, zone) for end in ends.tolist()])
         later = np.c_[np.eye(count)[met[_LOOKS:]], (sums[_LOOKS:] - sums[:-_LOOKS]) / _LOOKS]
         np.add.at(tally, (days, slots, met[:-_LOOKS]), later)
     near, far = (
-        gaussian_filter1d(tally, x, axis=1, mode="wrap") for x in (_NEAR_SLOTS, _FAR_SLOTS)
+        scipy.ndimage.gaussian_filter1d(tally, x, axis=1, mode="wrap")
+        for x in (_NEAR_SLOTS, _FAR_SLOTS)
     )
     # A situation that was never met lasts for a few hours, and then the room may be wanted.
     staying = np.c_[0.8 * np.eye(count) + 0.2 * np.eye(count)[Situation.HERE], np.eye(count, 2)]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # It loads a submodule on first use, and these are large.
 from numpy.typing import NDArray
 from scipy.linalg import expm
-from scipy.signal import lfilter
 from scipy.special import expit
 
 from tonttu.belief import KalmanFilter
@@ -129,7 +129,7 @@ class Response:
             means.append(kalman.filter(seen[:, None], actions=actions).means)
             before = np.r_[kalman.mean[None], means[-1][:-1]]
             expected.append(before @ transition[AIR] + actions @ control[AIR])
-        evidence = lfilter([1], [1, -self.fading], _evidence(seen, *expected), axis=0)
+        evidence = scipy.signal.lfilter([1], [1, -self.fading], _evidence(seen, *expected), axis=0)
         return self.blend(means[0], means[1], evidence)
 
     def forecast(

@@ -37,7 +37,8 @@ class Manners(NamedTuple):
     def at(cls, dark_cost: float, *, pet: bool) -> "Manners":
         """Return them for a dark cost. The dearer the dark, the less the model is trusted."""
         doubt_s = min(_DOUBT_S * dark_cost**2, _MOST_DOUBT_S)
-        return cls(dark_cost / WAKING_H, doubt_s / TICK_S, _ONLY_THE_PET if pet else 0.0)
+        odds = dark_cost / WAKING_H
+        return cls(odds, doubt_s / TICK_S, _ONLY_THE_PET / max(1, odds) if pet else 0.0)
 
 
 @njit(cache=True, inline="always")
