@@ -47,7 +47,7 @@ def compare_speed(*shape):
             lambda: [peer.predict(row) for row in encoded[:200, None]],
         ),
     ]
-    ratios = " | ".join(f"{best_s(theirs) / best_s(mine):.2g}x" for mine, theirs in pairs)
+    ratios = " | ".join(f"{best_s(theirs) / best_s(mine):.2f}x" for mine, theirs in pairs)
     print("| {:,} rows, {} numbers, {} classes, {:.0%} missing".format(*shape), f"| {ratios} |")
 
 
