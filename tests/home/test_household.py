@@ -1,5 +1,7 @@
 """Several people, guests and pets, against the simulator's truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -93,7 +95,8 @@ def test_a_cat_neither_lights_an_empty_home_nor_hides_the_absence(learned):
     truth = case.later.truth
 
     def lit_while_away(home, model):
-        lit = truth.lit_by(replay(case.later.history, home, model))
+        # Habits would keep some lights off, which is no doing of the occupancy model's.
+        lit = truth.lit_by(replay(case.later.history, home, replace(model, habits={})))
         return sum(hours(intersect(spans, truth.away)) for spans in lit.values())
 
     unaware = case.home.model_copy(update={"pets": 0, "people": ()})
