@@ -86,9 +86,7 @@ def elicit(
     if model is None:
         raise InputError("name a MODEL to ask about, or use --simulate")
     check_outputs([save], [model])
-    with Bars() as bars:
-        bars.announce_compiling()
-        interview, first = _begin(model, save, settings)
+    interview, first = _begin(model, save, settings)
     _converse(interview, save, questions, until * first, as_json)
     _conclude(interview, as_json)
 
@@ -208,7 +206,6 @@ def _simulate(
         }
     results: dict[str, dict[str, list[regret.Trace]]] = {title: {} for title in problems}
     with Bars() as bars:
-        bars.announce_compiling()
         show, done = bars.start("Interviewing"), 0
         for title, cases in problems.items():
             for strategy in strategies:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import Bars, show_json, show_table, warn
+from tonttu.cli.showing import show_json, show_table, warn
 from tonttu.core import InputError
 from tonttu.core.drawing import check_suffix, printable
 
@@ -69,19 +69,16 @@ def infer(
     if isinstance(network, networks.BeliefNetwork) and value_of:
         raise InputError("--value-of needs a network with decisions and utilities")
     known = _evidence(evidence, likelihood, network.states)
-    with Bars() as bars:
-        if not samples:
-            bars.announce_compiling()
-        answer: Answer = {"evidence": known}
-        if isinstance(network, networks.DecisionNetwork):
-            answer |= _decisions(network, known, value_of)
-            beliefs = network.following(known)
-        else:
-            beliefs = network
-        answer |= _beliefs(beliefs, known, query, samples, seed)
-        if most_probable:
-            best = beliefs.most_probable(known)
-            answer["most_probable"] = {"states": best.states, "probability": best.probability}
+    answer: Answer = {"evidence": known}
+    if isinstance(network, networks.DecisionNetwork):
+        answer |= _decisions(network, known, value_of)
+        beliefs = network.following(known)
+    else:
+        beliefs = network
+    answer |= _beliefs(beliefs, known, query, samples, seed)
+    if most_probable:
+        best = beliefs.most_probable(known)
+        answer["most_probable"] = {"states": best.states, "probability": best.probability}
     if draw:
         network.drawing(answer["marginals"], known).save(draw)
     if as_json:

@@ -24,7 +24,6 @@ def learn(
     with Bars() as bars:
         home, events = read_inputs(history, home_path, bars)
         progress = bars.start("Learning")
-        bars.announce_compiling()
         from tonttu.home.model import learn as learn_model
         from tonttu.home.model_file import model_text
 

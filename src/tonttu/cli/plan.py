@@ -67,7 +67,6 @@ def plan(
             optimal=optimal,
             seconds=seconds,
             memory_mb=memory_mb,
-            before_loading=bars.announce_compiling,
         )
     solved = result.status == "solved"
     if as_json:

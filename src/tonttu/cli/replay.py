@@ -82,7 +82,6 @@ def run_replay(
     home, history = read_inputs(paths, home_path, bars)
     check_lit(home, home_path)
     progress = bars.start("Loading" if model_path else "Learning")
-    bars.announce_compiling()
     from tonttu.home.replay import decisions_text
     from tonttu.home.trial import Trial
 

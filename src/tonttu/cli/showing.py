@@ -4,12 +4,9 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import typer
-
-if TYPE_CHECKING:
-    from numba.core.event import Event
 
 
 class Bars(ExitStack):
@@ -31,25 +28,6 @@ class Bars(ExitStack):
             self._progress.update(earlier, completed=1)
         task = self._progress.add_task(stage, total=1)
         return lambda share: self._progress.update(task, completed=share)
-
-    def announce_compiling(self) -> None:
-        """Say so, once, if Numba has to compile."""
-        from numba.core import event
-
-        console = self._progress.console
-
-        class Announcer(event.Listener):
-            quiet = not console.is_terminal
-
-            def on_start(self, event: "Event") -> None:
-                if not self.quiet:
-                    self.quiet = True
-                    console.print("Compiling for this machine, which only the first run does.")
-
-            def on_end(self, event: "Event") -> None:
-                pass
-
-        self.enter_context(event.install_listener("numba:compile", Announcer()))
 
 
 def warn(text: str) -> None:

@@ -90,7 +90,6 @@ def _status() -> Iterator[Callable[[str], None]]:
 
     with Bars() as bars:
         bars.start("Preparing")
-        bars.announce_compiling()
         try:
             yield show
         finally:

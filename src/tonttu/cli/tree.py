@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tonttu.cli.options import AsJson, blamed_on, check_outputs
-from tonttu.cli.showing import Bars, show_json, warn
+from tonttu.cli.showing import show_json, warn
 from tonttu.core import InputError, did_you_mean, write_files
 from tonttu.core.drawing import check_suffix
 
@@ -30,8 +30,7 @@ def tree(
     check_outputs([draw, rules], [data])
     if draw:
         check_suffix(draw)
-    with Bars() as bars, blamed_on(data):
-        bars.announce_compiling()
+    with blamed_on(data):
         from tonttu.trees import learn_tree, read_table
 
         table = read_table(data)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit
+
+from tonttu.core._kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,13 +16,19 @@ class Compiler:
     Such functions need no reference counts, which are slow both to compile and to run.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, cache: bool = True, **options: Any) -> None:
         lean = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-        self._options: dict[str, Any] = {"cache": True, "nogil": True, **lean, **options}
+        self._cache = cache and not config.DISABLE_JIT  # type: ignore[attr-defined]
+        self._options: dict[str, Any] = {"nogil": True, **lean, **options}
 
     def __call__(self, function: Function) -> Function:
-        return cast(Function, njit(**self._options)(function))
+        compiled = njit(**self._options)(function)
+        if self._cache:
+            compiled._cache = KernelCache(function)
+        return cast(Function, compiled)
 
 
 kernel = Compiler()
 inner = Compiler(cache=False, nogil=False, no_cpython_wrapper=True)  # Only kernels may call these.
+allocating = Compiler(_nrt=True)  # For functions that make arrays.
+inlined = Compiler(_nrt=True, inline="always")  # These become part of each kernel that calls them.

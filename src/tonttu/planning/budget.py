@@ -1,6 +1,6 @@
 """Limits of time and memory, shared by the grounder and every planner."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
@@ -12,10 +12,7 @@ class GaveUp(Exception):
 class Budget:
     """What one call may use. Memory is counted from the sizes of what the planner keeps."""
 
-    def __init__(
-        self, seconds: float, memory_mb: float, before_loading: Callable[[], None] | None = None
-    ) -> None:
-        self._before_loading = before_loading
+    def __init__(self, seconds: float, memory_mb: float) -> None:
         self._seconds, self._memory_mb = seconds, memory_mb
         self._deadline = monotonic() + seconds
         self._bytes_left = memory_mb * 2**20
@@ -32,7 +29,5 @@ class Budget:
     def loading(self) -> Iterator[None]:
         """Stop the clock while kernels are loaded or compiled."""
         start = monotonic()
-        if self._before_loading:
-            self._before_loading()
         yield
         self._deadline += monotonic() - start

@@ -1,7 +1,6 @@
 """One entry to every planner."""
 
 import math
-from collections.abc import Callable
 from typing import Literal, get_args
 
 from tonttu.core import InputError, LimitError, did_you_mean
@@ -24,13 +23,11 @@ def solve(
     optimal: bool = False,
     seconds: float = 60,
     memory_mb: float = 2048,
-    before_loading: Callable[[], None] | None = None,
 ) -> Result:
     """Find a plan, prove that there is none, or give up at a limit.
 
     The method is "forward" by default, or "contingent" if the initial state is uncertain.
     `optimal` asks forward search for a cheapest plan. The limits cover grounding and search.
-    `before_loading` is called if the task is large enough to need Numba, which may have to compile.
 
     >>> from tonttu.planning import Action, Atom
     >>> result = solve(Task([Action("light", effect=Atom("lit"))], goal=Atom("lit")))
@@ -52,7 +49,7 @@ def solve(
     if not (seconds > 0 and memory_mb > 0):
         raise InputError("the limits of time and memory must be above 0")
     try:
-        found = _plan(task, method, optimal, Budget(seconds, memory_mb, before_loading))
+        found = _plan(task, method, optimal, Budget(seconds, memory_mb))
     except (GaveUp, LimitError) as limit:
         return Result("gave up", Plan(), math.inf, str(limit))
     except MemoryError:

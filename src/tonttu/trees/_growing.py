@@ -6,10 +6,9 @@ Information is in nats times weight: for weights w that sum to W, W log W - sum(
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from tonttu.core.kernels import inner
+from tonttu.core.kernels import allocating, inner
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.uint32]
@@ -148,7 +147,7 @@ def _share_out(rows: Rows, ways: NDArray[np.int32], ends: Ints, used: int, out: 
             ends[branch] += 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@allocating
 def grow(
     cells: Floats,
     values: Ints,

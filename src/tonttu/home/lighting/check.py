@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from tonttu.core.kernels import allocating
 from tonttu.home.lighting.policy import SWITCH_H, TICK_H, Manners, overrule, solve_policy
 from tonttu.home.lighting.situations import Experience, Floats, Met, lasting
 from tonttu.home.occupancy.household import ASLEEP, AWAKE
@@ -60,7 +60,7 @@ def check_rooms(
     return tuple(checks)
 
 
-@njit(cache=True)
+@allocating
 def _score(
     chances: Floats,
     situations: NDArray[np.int32],

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from tonttu.agent import Cause, Context, Decider, Event
+from tonttu.core.kernels import allocating
 from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON
 from tonttu.home.lighting.daylight import daylight_sensor
@@ -127,7 +127,7 @@ class Lighting(Decider):
             context.want(light, ON if lit else OFF, reason)
 
 
-@njit(cache=True)
+@allocating
 def _switch(
     chances: Floats,
     last_on: Ints,

@@ -7,10 +7,10 @@ somebody in the dark costs the dark cost, and as much again for every ten minute
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, kron
 
+from tonttu.core.kernels import inlined
 from tonttu.home.lighting.situations import SITUATIONS, Experience, Floats
 from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.home.score import REPEAT_S
@@ -41,7 +41,7 @@ class Manners(NamedTuple):
         return cls(odds, doubt_s / TICK_S, _ONLY_THE_PET / max(1, odds) if pet else 0.0)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def overrule(
     wanted: bool,
     timer: int,

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tonttu.core.kernels import allocating, inlined
 from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.home.score import GRACE_S
 
@@ -33,7 +33,7 @@ _GRACE = GRACE_S // TICK_S
 _PRIOR_TICKS = 20
 
 
-@njit(cache=True)
+@allocating
 def situation(awake: float, asleep: float, quiet_here: int, quiet: int) -> int:
     """Return the index of a situation in `SHAPE`. The quiet times are in ticks."""
     belief = 0
@@ -44,7 +44,7 @@ def situation(awake: float, asleep: float, quiet_here: int, quiet: int) -> int:
     return int((((asleep > 0.5) * _BELIEFS + belief) * _QUIETS + level) * 2 + (level_here > level))
 
 
-@njit(cache=True, inline="always")
+@inlined
 def lasting(awake: Floats, tick: int) -> tuple[float, float]:
     """Return the chances that somebody stays for `GRACE_S` from now, and came that long ago."""
     stays = came = awake[tick]
@@ -100,7 +100,7 @@ class Tally:
         return tuple(Experience(csr_array(follows), totals) for follows, totals in pairs)
 
 
-@njit(cache=True)
+@allocating
 def _count(
     chances: Floats,
     situations: NDArray[np.int32],

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from tonttu.belief.crowd import Crowd
+from tonttu.core.kernels import allocating, inlined
 from tonttu.home.occupancy import chain as states
 from tonttu.home.occupancy.chain import LEAVING, OUT_LONG, OUT_SHORT, Chain, Floats
 from tonttu.home.occupancy.sensors import TICKS_AN_HOUR
@@ -109,7 +109,7 @@ def _as_guest(transitions: Floats) -> Floats:
     return states.with_staying(moves)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def combine(shares: Floats, people: int, chances: Floats) -> None:
     """Fill one tick's `chances` from each member's belief times the flattened `meanings`."""
     rooms = chances.shape[1]
@@ -123,7 +123,7 @@ def combine(shares: Floats, people: int, chances: Floats) -> None:
         chances[PEOPLE, room] = heads
 
 
-@njit(cache=True)
+@allocating
 def _combine_all(shares: Floats, people: int, chances: Floats) -> None:
     for tick in range(len(shares)):
         combine(shares[tick], people, chances[tick])

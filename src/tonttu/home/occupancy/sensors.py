@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from tonttu.core.kernels import allocating
 from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON, UNAVAILABLE, History
 
@@ -157,7 +157,7 @@ def _near(spans: NDArray[np.float64], first: int, count: int) -> NDArray[np.floa
     return spans[begin : np.searchsorted(spans[:, 0], (first + count) * TICK_S)]
 
 
-@njit(cache=True)
+@allocating
 def reading(
     tick: int, on_s: float, end_s: float, hold_s: float, period: int, ended: bool, unsure_s: float
 ) -> int:
@@ -169,7 +169,7 @@ def reading(
     return 1 if (tick - first) % period == 0 or (ended and tick == last) else MISSING
 
 
-@njit("void(i1[:], f8[:, :], i8, f8, i8, f8)", cache=True)
+@allocating
 def _paint(
     column: NDArray[np.int8],
     spans: NDArray[np.float64],

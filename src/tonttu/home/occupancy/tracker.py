@@ -9,10 +9,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from tonttu.belief.crowd import crowd_step, kernel, sum_product
+from tonttu.core.kernels import allocating, inlined
 from tonttu.home.history import OFF, ON
 from tonttu.home.occupancy.chain import Floats
 from tonttu.home.occupancy.household import combine
@@ -115,14 +115,14 @@ class Tracker:
         )  # fmt: skip
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _unprompted(sensor: Floats, tick: int) -> int:
     """Return what a sensor reads at a tick that no event and no open span speaks of."""
     unsure = (tick + 1) * TICK_S <= sensor[_SINCE] + sensor[_UNSURE]
     return MISSING if sensor[_STATUS] != _CLEAR or unsure else 0
 
 
-@njit(cache=True)
+@allocating
 def _record(
     readings: NDArray[np.int8],
     away: NDArray[np.int8],
