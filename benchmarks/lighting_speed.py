@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 
 from tonttu.home.simulator import Scenario, simulate
 
@@ -35,7 +35,7 @@ def write_home(folder, days):
     history = simulate(scenario, days=days, seed=1).history
     (folder / "history.csv").write_text(history.to_csv_text())
     (folder / "home.toml").write_text(
-        tomli_w.dumps(scenario.home.model_dump(exclude_defaults=True))
+        tomlkit.dumps(scenario.home.model_dump(exclude_defaults=True))
     )
     return len(history)
 

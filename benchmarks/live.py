@@ -19,7 +19,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import numpy as np
-import tomli_w
+import tomlkit
 
 import tonttu.web  # noqa: F401 (its memory counts too)
 from tonttu.home.simulator import Plan, Scenario, Simulation, simulate
@@ -201,7 +201,7 @@ def learn(folder, scenario):
     history = simulate(scenario, days=LEARNED_DAYS, seed=1).history
     (folder / "model.json").write_text(model_text(learn(history, scenario.home)))
     (folder / "home.toml").write_text(
-        tomli_w.dumps(scenario.home.model_dump(exclude_defaults=True))
+        tomlkit.dumps(scenario.home.model_dump(exclude_defaults=True))
     )
     print(f"Learning, in its own process, peaked at {own('status', 'VmHWM') / 1024:.0f} MiB.\n")
 

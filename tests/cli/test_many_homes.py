@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-import tomli_w
+import tomlkit
 from distributed import LocalCluster
 
 from tonttu.home.batch import Files, replay_many
@@ -26,7 +26,7 @@ def folders(tmp_path_factory):
         rows = simulate(scenario, days=2, seed=1).history.to_csv_text()
         (folder / "history.csv").write_text("no history" if name == "broken" else rows)
         settings = scenario.home.model_dump(exclude_defaults=True)
-        (folder / "home.toml").write_text(tomli_w.dumps(settings))
+        (folder / "home.toml").write_text(tomlkit.dumps(settings))
     return [root / name for name in ("one", "broken", "two")]
 
 

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-import tomli_w
+import tomlkit
 
 from tonttu.core import TonttuError
 from tonttu.home.config import read_home
@@ -27,7 +27,7 @@ class Spy(Part):
 
 def test_it_imports_and_learns_by_itself_in_another_process_while_it_decides(live, learned):
     case, link = learned(), live.link
-    live.home.write_text(tomli_w.dumps(case.home.model_dump(exclude_defaults=True)))
+    live.home.write_text(tomlkit.dumps(case.home.model_dump(exclude_defaults=True)))
     link.states = dict.fromkeys(case.home.entity_ids, "off")
     link.recorded = History.from_events([*case.past.events(), *case.later.history.events()])
     link.set_by_s = case.scenario.clock(14) - link.now()

@@ -174,7 +174,7 @@ def test_answers_in_conflict_are_named_and_not_taken():
     [
         ({"version": 2}, "format version 2"),
         ({"weights": ["cold"]}, "was about the weights"),
-        ({"history": [{}]}, "lacks the key 'question'"),
+        ({"history": [{}]}, "'question' is missing"),
         ({"history": 3}, "damaged"),
         ({"pending": {"first": [1, 2]}}, "must have 1 numbers"),
         ({"slip": 0.5}, "below 0.5"),

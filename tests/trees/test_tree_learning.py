@@ -123,7 +123,7 @@ def test_a_tree_survives_json_and_pickle():
     tree = learn_tree(table, labels)
     for copy in Tree.from_json(tree.to_json()), pickle.loads(pickle.dumps(tree)):
         assert_allclose(copy.chances(table), tree.chances(table))
-    with pytest.raises(InputError, match="not a whole tree"):
+    with pytest.raises(InputError, match="not valid JSON"):
         Tree.from_json(tree.to_json()[:-9])
 
 

@@ -4,7 +4,7 @@ from html import unescape
 from html.parser import HTMLParser
 
 import pytest
-import tomli_w
+import tomlkit
 
 from tonttu.live.link import LinkError, Origin
 from tonttu.live.records import Period, Record
@@ -239,7 +239,7 @@ def test_names_stay_text_and_every_link_is_relative_and_leads_somewhere(start):
         "goals": {odd: {"want": {"light.hall": "on"}}},
     }
     flat = start(
-        tomli_w.dumps(home),
+        tomlkit.dumps(home),
         entities=[entity._replace(name=f"{odd}\ud83d", area=odd) for entity in ENTITIES],
         automations=[automation._replace(name=odd) for automation in AUTOMATIONS],
     )

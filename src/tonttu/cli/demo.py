@@ -33,12 +33,12 @@ def demo(
 
     with Bars() as bars:
         bars.start("Simulating")
-        import tomli_w
+        import tomlkit
 
         from tonttu.home.simulator import Scenario, simulate
 
         scenario = Scenario(light_sensors=["living"], located=True)
-        settings = tomli_w.dumps(scenario.home.model_dump(exclude_defaults=True))
+        settings = tomlkit.dumps(scenario.home.model_dump(exclude_defaults=True))
         lived = simulate(scenario, days=2 * _DAYS, seed=seed)
         write_files({history: lived.history.to_csv_text(), home_path: _MARK + settings})
         done, written = run_replay(bars, [history], home_path, None, None, decisions, report, _NOTE)

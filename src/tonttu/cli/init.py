@@ -103,7 +103,7 @@ def _draft_live(url: str, secret_file: Path | None, ca_file: Path | None) -> tup
     """Return the draft, and the table that lets `tonttu run` connect in the same way."""
     import asyncio
 
-    import tomli_w
+    import tomlkit
 
     from tonttu.home.connections import SCHEMES, checked_url
     from tonttu.live.connecting import open_link
@@ -123,7 +123,7 @@ def _draft_live(url: str, secret_file: Path | None, ca_file: Path | None) -> tup
         raise InputError(f"{fault}; {way_out}, or write home.toml by hand")
     paths = {"password_file" if is_mqtt else "token_file": secret_file, "ca_file": ca_file}
     table = {key: str(path.absolute()) for key, path in paths.items() if path and path.is_file()}
-    return draft, "\n" + tomli_w.dumps(
+    return draft, "\n" + tomlkit.dumps(
         {"mqtt" if is_mqtt else "home_assistant": {"url": url, **table}}
     )
 

@@ -7,13 +7,13 @@ from os import PathLike
 from typing import Any, Self
 
 from tonttu.core import InputError, Limit
+from tonttu.core.documents import Format, read_name
 from tonttu.learning.q_learning import whole
-from tonttu.mdp import documents
 
 ORDERS = Limit("events of context", 64)
 
-_FORMAT = "tonttu active lezi"
 _KEYS = "max_order", "max_nodes", "caution", "longest", "window", "phrase", "nodes"
+_FORMAT = Format("tonttu active lezi", _KEYS)
 _KEPT = 0.75  # The share of `max_nodes` that is left after forgetting.
 
 
@@ -142,7 +142,7 @@ class ActiveLeZi:
             lezi = cls(**{key: data[key] for key in _KEYS[:3]})
             path = [lezi._root]
             for depth, name, count, is_phrase in data["nodes"]:
-                event, run, parent = documents.read_name(name), _Node(), path[depth]
+                event, run, parent = read_name(name), _Node(), path[depth]
                 if not (0 < count < 2**62 and 0 <= depth <= lezi._max_order):
                     raise ValueError
                 run.count, run.is_phrase = count, bool(is_phrase)
@@ -152,8 +152,8 @@ class ActiveLeZi:
                 raise ValueError
             lezi._nodes = len(data["nodes"])
             lezi._longest = min(whole(data["longest"], "longest", 1), lezi._max_order + 1)
-            lezi._window.extend(map(documents.read_name, data["window"]))
-            lezi._phrase.extend(map(documents.read_name, data["phrase"]))
+            lezi._window.extend(map(read_name, data["window"]))
+            lezi._phrase.extend(map(read_name, data["phrase"]))
         except InputError:
             raise
         except (KeyError, IndexError, TypeError, ValueError):
@@ -163,12 +163,12 @@ class ActiveLeZi:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_data` as versioned JSON."""
-        documents.write_document(path, _FORMAT, self.to_data())
+        _FORMAT.write(path, self.to_data())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` wrote."""
-        with documents.document(path, _FORMAT, _KEYS) as data:
+        with _FORMAT.read(path) as data:
             return cls.from_data(data)
 
     def _node(self, run: Iterable[Hashable]) -> _Node | None:

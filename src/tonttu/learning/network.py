@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from tonttu.core import InputError, Limit
 from tonttu.core.distributions import numbers
+from tonttu.core.documents import Format
 from tonttu.learning.q_learning import whole
-from tonttu.mdp import documents
 from tonttu.mdp._kernel import Floats
+from tonttu.mdp.names import read_names
 
 HIDDEN = Limit("hidden units", 1024)
 
-_IMITATOR = "tonttu imitator"
+_IMITATOR = Format("tonttu imitator", ("decisions", "network"))
 _RIDGE = 1e-6  # It only settles inputs that always move together.
 
 
@@ -123,14 +124,14 @@ class Imitator:
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as versioned JSON."""
         data = {"decisions": self.decisions, "network": self.network.to_data()}
-        documents.write_document(path, _IMITATOR, data)
+        _IMITATOR.write(path, data)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` wrote."""
-        with documents.document(path, _IMITATOR, ("decisions", "network")) as data:
+        with _IMITATOR.read(path) as data:
             network = Network.from_data(data["network"])
-            names = documents.read_names(data["decisions"], "decisions", len(network.bias))
+            names = read_names(data["decisions"], "decisions", len(network.bias))
             return cls(network, tuple(names))
 
 

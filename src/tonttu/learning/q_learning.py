@@ -11,19 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tonttu.core import InputError, ModelError
+from tonttu.core.documents import Format, read_numbers
 from tonttu.learning import _steps
 from tonttu.learning.schedules import Decay, Softmax, as_decay
-from tonttu.mdp import MDP, Solution, documents
+from tonttu.mdp import MDP, Solution
 from tonttu.mdp._kernel import Flags, Floats
 from tonttu.mdp.model import LARGEST_REWARD, PAIRS, checked_discount, flags
-from tonttu.mdp.names import Names, named, position
+from tonttu.mdp.names import Names, named, position, read_names, written_names
 from tonttu.mdp.simulation import ENDED
 
 Allowed = Collection[Any] | Flags | None  # Names of actions, or an (actions,) array of bool.
 
-_FORMAT = "tonttu q-learner"
 _SETTINGS = "discount", "initial", "learning_rate", "exploration", "softmax", "growing"
 _KEYS = *_SETTINGS, "states", "actions", "action_values", "visits"
+_FORMAT = Format("tonttu q-learner", _KEYS)
 _EXPLORATION = Decay(1.0, 0.05, 100)
 _BATCH = 2**14  # Steps whose random numbers are drawn at once.
 
@@ -231,12 +232,12 @@ class QLearner:
             "exploration": astuple(exploring),
             "softmax": softmax,
             "growing": self._growing is not None,
-            "states": documents.written_names(self.state_names),
-            "actions": documents.written_names(self.action_names),
+            "states": written_names(self.state_names),
+            "actions": written_names(self.action_names),
             "action_values": self.action_values,
             "visits": self.visits,
         }
-        documents.write_document(path, _FORMAT, fields)
+        _FORMAT.write(path, fields)
 
     @classmethod
     def load(
@@ -247,9 +248,9 @@ class QLearner:
         rng: np.random.Generator | int | None = None,
     ) -> Self:
         """Read what `save` wrote. A file holds no function, so give such an `allowed` again."""
-        with documents.document(path, _FORMAT, _KEYS) as data:
-            values = documents.read_numbers(data["action_values"], "the values", null=-np.inf)
-            visits = documents.read_numbers(data["visits"], "the visits")
+        with _FORMAT.read(path) as data:
+            values = read_numbers(data["action_values"], "the values", null=-np.inf)
+            visits = read_numbers(data["visits"], "the visits")
             try:
                 exploring, learning = Decay(*data["exploration"]), Decay(*data["learning_rate"])
                 listed = data["actions"]
@@ -262,10 +263,10 @@ class QLearner:
             counted = visits.shape == values.shape and ((visits >= 0) & (visits < 2**62)).all()
             if not (counted and (values < np.inf).all()):
                 raise InputError("its 'action_values' and 'visits' do not fit each other")
-            states = documents.read_names(data["states"], "states", len(values))
+            states = read_names(data["states"], "states", len(values))
             learner = cls(
                 None if data["growing"] else states,
-                documents.read_names(listed, "actions", count),
+                read_names(listed, "actions", count),
                 discount=data["discount"],
                 exploration=Softmax(exploring) if data["softmax"] else exploring,
                 learning_rate=learning,

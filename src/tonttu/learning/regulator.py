@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from tonttu.core import InputError, Limit
 from tonttu.core.distributions import numbers
+from tonttu.core.documents import Format
 from tonttu.learning.network import Network, table
 from tonttu.learning.q_learning import whole
-from tonttu.mdp import documents
 from tonttu.mdp._kernel import Floats
 
 LAMPS = Limit("lamps", 64)
 LEVELS = Limit("levels", 256)
 FEWEST_EXAMPLES = 8
 
-_FORMAT = "tonttu regulator"
 _KEYS = "network", "highest", "errors"
+_FORMAT = Format("tonttu regulator", _KEYS)
 _DECAY = 2
 _BEAM = 20
 _THRIFT = 0.01  # All lamps at full power are as bad as missing every set point by a tenth.
@@ -153,12 +153,12 @@ class Regulator:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as versioned JSON."""
-        documents.write_document(path, _FORMAT, self.to_data())
+        _FORMAT.write(path, self.to_data())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save` wrote."""
-        with documents.document(path, _FORMAT, _KEYS) as data:
+        with _FORMAT.read(path) as data:
             return cls.from_data(data)
 
     def _present(self, levels: ArrayLike, readings: ArrayLike) -> Floats:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Collection, Sequence
 
-import tomli_w
+import tomlkit
 
 from tonttu.agent import Cause, Event, Mode
 from tonttu.core import InputError
@@ -39,7 +39,7 @@ class SimulatedLink(Link):
     def __init__(self, *, speed: float = 60, seed: int = 1, after: float = 0) -> None:
         self.speed, self._seed = speed, seed
         self.scenario = scenario = Scenario(light_sensors=["living"], located=True)
-        settings = tomli_w.dumps(scenario.home.model_dump(exclude_defaults=True))
+        settings = tomlkit.dumps(scenario.home.model_dump(exclude_defaults=True))
         self.home_text = f"# A simulated home, written by 'tonttu run --simulate'.\n{settings}"
         self._start = max(after + 1, scenario.clock(HISTORY_DAYS, 17))
         day = int((self._start - scenario.clock(0, 1)) // 86_400)

@@ -8,29 +8,22 @@ import numpy as np
 import scipy.sparse
 
 from tonttu.core import InputError
+from tonttu.core.documents import Format, read_name, read_numbers
 from tonttu.mdp._rows import Sparse
-from tonttu.mdp.documents import (
-    document,
-    read_name,
-    read_names,
-    read_numbers,
-    write_document,
-    written_names,
-)
 from tonttu.mdp.exploring import from_table
 from tonttu.mdp.model import MDP, is_mask
-from tonttu.mdp.names import position
+from tonttu.mdp.names import position, read_names, written_names
 from tonttu.mdp.solution import Solution
 
-_MODEL, _SOLUTION = "tonttu mdp", "tonttu mdp solution"
 ARRAYS = "rewards", "transitions", "entries", "states", "actions"
 _FIELDS = "values", "policy", "action_values", "error_bound", "converged", "iterations"
+_MODEL = Format("tonttu mdp", ["discount"], ["table", *ARRAYS, "terminal", "start", "about"])
+_SOLUTION = Format("tonttu mdp solution", ["states", "actions", *_FIELDS])
 
 
 def read(path: str | PathLike[str]) -> MDP:
     """Read a model from JSON, as a table of names or as arrays."""
-    optional = "table", *ARRAYS, "terminal", "start", "about"
-    with document(path, _MODEL, ["discount"], optional) as data:
+    with _MODEL.read(path) as data:
         terminal = data.get("terminal", [])
         if isinstance(terminal, list):
             terminal = [*map(read_name, terminal)]
@@ -60,12 +53,12 @@ def write(model: MDP, path: str | PathLike[str]) -> None:
         "rewards": model.payoffs,
         "entries": [*zip(*(column.tolist() for column in columns), strict=True)],
     }
-    write_document(path, _MODEL, fields)
+    _MODEL.write(path, fields)
 
 
 def read_solution(path: str | PathLike[str]) -> Solution:
     """Read what `Solution.save` wrote."""
-    with document(path, _SOLUTION, ["states", "actions", *_FIELDS]) as data:
+    with _SOLUTION.read(path) as data:
         values, policy = (read_numbers(data[key], repr(key)) for key in ("values", "policy"))
         worth = read_numbers(data["action_values"], "'action_values'", null=-math.inf)
         fits = values.ndim in (1, 2) and values.shape == policy.shape == worth.shape[:-1]
@@ -91,7 +84,7 @@ def write_solution(solution: Solution, path: str | PathLike[str]) -> None:
     """Do the work of `Solution.save`."""
     states, actions = map(written_names, (solution.state_names, solution.action_names))
     fields = {key: np.asarray(getattr(solution, key)) for key in _FIELDS}
-    write_document(path, _SOLUTION, {"states": states, "actions": actions, **fields})
+    _SOLUTION.write(path, {"states": states, "actions": actions, **fields})
 
 
 def from_arrays(data: dict[str, Any], terminal: Any) -> MDP:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tonttu.core import InputError, did_you_mean
 from tonttu.core.distributions import labels
+from tonttu.core.documents import read_name
 
 Names = Sequence[Hashable]
 
@@ -66,6 +67,20 @@ def named(names: int | Iterable[Hashable] | None, what: str, count: int | None =
         return names
     checked = labels(names, count, what)
     return checked if isinstance(checked, range) else _Listed(checked)
+
+
+def read_names(given: Any, what: str, count: int) -> Names:
+    """Return `count` names from a JSON list of them, or from their number."""
+    if given is None or given == count:
+        return range(count)
+    if not isinstance(given, list):
+        raise InputError(f"{what!r} must list {count} names, not be {given!r}")
+    return named([*map(read_name, given)], what, count)
+
+
+def written_names(names: Names) -> int | list[Hashable]:
+    """Return what `read_names` reads."""
+    return len(names) if names == range(len(names)) else list(names)
 
 
 def position(names: Names, name: object, what: str) -> int:

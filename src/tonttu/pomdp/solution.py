@@ -13,12 +13,12 @@ import numpy as np
 import scipy.sparse
 
 from tonttu.core import InputError
-from tonttu.mdp.documents import document, read_names, read_numbers, write_document, written_names
-from tonttu.mdp.names import Names
+from tonttu.core.documents import Format, read_numbers
+from tonttu.mdp.names import Names, read_names, written_names
 from tonttu.pomdp.model import POMDP, STATES, Belief, Floats, Indices, checked_belief
 
-_FORMAT = "tonttu pomdp solution"
 _KEYS = "states", "actions", "lower", "upper", "floor", "status", "horizon", "stages"
+_FORMAT = Format("tonttu pomdp solution", _KEYS)
 
 
 class Vectors(NamedTuple):
@@ -72,12 +72,12 @@ class Solution:
         names = map(written_names, (self.state_names, self.action_names))
         stages = [[_written(vectors) for vectors in stage] for stage in self.stages]
         facts = *names, self.lower, self.upper, self.floor, self.status, self.horizon, stages
-        write_document(path, _FORMAT, dict(zip(_KEYS, facts, strict=True)))
+        _FORMAT.write(path, dict(zip(_KEYS, facts, strict=True)))
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Solution":
         """Read what `save` wrote."""
-        with document(path, _FORMAT, _KEYS) as data:
+        with _FORMAT.read(path) as data:
             try:
                 states, actions = (_names(data[kind], kind) for kind in ("states", "actions"))
                 stages = [

@@ -5,47 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from tonttu.core import InputError, Place, did_you_mean, read_text
+from tonttu.core import InputError
 from tonttu.core.distributions import numbers
-from tonttu.mdp.documents import SIZE, VERSION, parse_json, read_name
+from tonttu.core.documents import Format, read_name
 from tonttu.mdp.files import ARRAYS, from_arrays
 from tonttu.regret.problem import Problem
 from tonttu.regret.weights import Constraint
 
-_HEADER = {"format": "tonttu regret", "version": VERSION}
 _FLAT = "reward_low", "reward_high"
 _FEATURES = "features", "weight_low", "weight_high", "weights", "factors"
 _NOTES = "about", "minimax_regret"
-_KEYS = *_HEADER, *ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "discount", "start", "constraints"
+_OPTIONAL = *ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "start", "constraints"
+_FORMAT = Format("tonttu regret", ["discount"], _OPTIONAL, labelled=False)
 
 
 def read(path: str | PathLike[str]) -> Problem:
     """Read an MDP's arrays, with bounds on its rewards or on the weights of its features."""
-    try:
-        return _problem(_checked(parse_json(read_text(path, limit=SIZE), path)))
-    except InputError as error:
-        error.place = error.place or Place(path)
-        raise
-    except RecursionError:
-        raise InputError("is nested too deeply", Place(path)) from None
+    with _FORMAT.read(path) as data:
+        return _problem(_checked(data))
 
 
-def _checked(data: Any) -> dict[str, Any]:
-    if not isinstance(data, dict):
-        raise InputError("must be a JSON object")
-    for key, value in data.items():
-        if key not in _KEYS:
-            raise InputError(f"unknown key {key!r}.{did_you_mean(key, _KEYS)}")
-        if value != _HEADER.get(key, value) and key in _HEADER:
-            raise InputError(f"has the {key} {value!r}, where {_HEADER[key]!r} is needed")
+def _checked(data: dict[str, Any]) -> dict[str, Any]:
     if not any(key in data for key in (*_FLAT, "features")):
         raise InputError("needs 'reward_low' and 'reward_high', or 'features'")
     for key in _FLAT if "features" in data else _FEATURES:
         if key in data:
             having = "with" if "features" in data else "without"
             raise InputError(f"a model {having} 'features' takes no {key!r}")
-    if "discount" not in data:
-        raise InputError("the key 'discount' is missing")
     if "transitions" not in data and not ("entries" in data and "rewards" in data):
         raise InputError("needs 'transitions', or 'entries' and 'rewards'")
     if "rewards" not in data:

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tonttu.core import InputError
-from tonttu.mdp.documents import VERSION, document, write_document
+from tonttu.core.documents import Format
 from tonttu.regret.problem import Problem
 from tonttu.regret.questions import Question, Reply
 
 if TYPE_CHECKING:
     from tonttu.regret.interview import Interview
 
-_FORMAT = "tonttu interview"
 _SETTINGS = "slip", "confidence", "strategy", "kinds", "priced", "lookahead", "method", "seed"
-_KEYS = "weights", *_SETTINGS, "history", "pending"
+_FORMAT = Format("tonttu interview", ["weights", *_SETTINGS, "history", "pending"])
 
 
 def to_data(interview: "Interview") -> dict[str, Any]:
@@ -28,7 +27,7 @@ def to_data(interview: "Interview") -> dict[str, Any]:
         | {"slip": reply.slip, "asked": reply.asked}
         for reply in interview.history
     ]
-    data = {"format": _FORMAT, "version": VERSION, "weights": _names(interview.problem)}
+    data = _FORMAT.data({"weights": _names(interview.problem)})
     data |= {key: getattr(interview, key) for key in _SETTINGS}
     data |= {"history": history, "pending": interview.pending and _question_data(interview.pending)}
     return dict(json.loads(json.dumps(data)))
@@ -36,14 +35,7 @@ def to_data(interview: "Interview") -> dict[str, Any]:
 
 def from_data(problem: Problem, data: Any) -> tuple[dict[str, Any], list[Reply], Question | None]:
     """Return the settings, the history and the pending question, for the interview to check."""
-    if not isinstance(data, dict) or data.get("format") != _FORMAT:
-        raise InputError(f'this is not a saved interview, which has "format": "{_FORMAT}"')
-    if data.get("version") != VERSION:
-        raise InputError(
-            f"the interview has format version {data.get('version')!r}, "
-            f"and this release reads {VERSION}"
-        )
-    try:
+    with _FORMAT.take(data):
         if data["weights"] != _names(problem):
             raise InputError(
                 f"the interview was about the weights {data['weights']!r:.200}, "
@@ -55,20 +47,16 @@ def from_data(problem: Problem, data: Any) -> tuple[dict[str, Any], list[Reply],
         ]
         pending = None if data["pending"] is None else Question(**data["pending"])
         return {key: data[key] for key in _SETTINGS} | {"kinds": [*data["kinds"]]}, history, pending
-    except KeyError as error:
-        raise InputError(f"the saved interview lacks the key {error}") from None
-    except TypeError as error:
-        raise InputError(f"the saved interview is damaged: {error}") from None
 
 
 def write(data: dict[str, Any], path: str | PathLike[str]) -> None:
     """Write what `to_data` returned."""
-    write_document(path, _FORMAT, {key: data[key] for key in _KEYS})
+    _FORMAT.write(path, data)
 
 
 def opened(path: str | PathLike[str]) -> AbstractContextManager[dict[str, Any]]:
     """Give a file's data, and add its place to errors in using them."""
-    return document(path, _FORMAT, _KEYS)
+    return _FORMAT.read(path)
 
 
 def _names(problem: Problem) -> Any:

@@ -1,12 +1,12 @@
 """An engine's state as JSON: its facts, timers, globals and agenda, but not its rules."""
 
 import hashlib
-import json
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from tonttu.core import InputError
+from tonttu.core.documents import Format
 from tonttu.rules.facts import Fact
 from tonttu.rules.model import Branch, Match, Rule
 from tonttu.rules.runtime import Runtime
@@ -14,7 +14,8 @@ from tonttu.rules.tables import FACT, WAY, Token
 from tonttu.rules.templates import Fields, Template
 from tonttu.rules.values import LEXEMES, NUMBERS, String, Value, flat, single
 
-FORMAT, VERSION = "tonttu rules state", 1
+_MEMORY = "facts", "last_index", "last_symbol", "globals", "goals", "timers", "firings"
+_FORMAT = Format("tonttu rules state", [*_MEMORY, "rules", "agenda", "focus", "random"])
 
 
 def _encoded(value: Value) -> Any:
@@ -57,8 +58,6 @@ def saved(runtime: Runtime) -> str:
         for fact in sorted(runtime.facts(), key=lambda fact: fact.time)
     ]
     state = {
-        "format": FORMAT,
-        "version": VERSION,
         "facts": facts,
         "last_index": memory.last_index,
         "last_symbol": runtime.last_symbol,
@@ -76,23 +75,13 @@ def saved(runtime: Runtime) -> str:
         "focus": [module.name for module in runtime.agenda.focus],
         "random": runtime.rng.getstate(),
     }
-    return json.dumps(state)
+    return _FORMAT.text(state)
 
 
 def restore(runtime: Runtime, text: str) -> None:
     """Replace the state by a saved one. If that cannot be read, nothing changes."""
-    try:
-        state = json.loads(text)
-        if state["format"] != FORMAT:
-            raise ValueError(state["format"])
-        if state["version"] != VERSION:
-            raise InputError(f"this state has version {state['version']}; {VERSION} can be read")
-        with runtime.program.transaction():
-            apply = _Restorer(runtime, state).read()
-    except InputError:
-        raise
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
-        raise InputError("this is not a state that Engine.save made") from None
+    with _FORMAT.parse(text) as state, runtime.program.transaction():
+        apply = _Restorer(runtime, state).read()
     apply()
 
 

@@ -1,32 +1,24 @@
 """A tree as JSON. A node is an object, and its branches are nested in it."""
 
-import json
 import math
 from typing import Any
 
 from tonttu.core import InputError
+from tonttu.core.documents import Format
 from tonttu.trees.nodes import DEPTH, Choice, Leaf, Node, Threshold
 
-FORMAT, VERSION = "tonttu tree", 1
+_FORMAT = Format("tonttu tree", ["root"])
 
 
 def to_json(root: Node) -> str:
     """Return the text. Labels and values must be text, numbers, booleans or None."""
-    return json.dumps({"format": FORMAT, "version": VERSION, "root": _written(root)})
+    return _FORMAT.text({"root": _written(root)})
 
 
 def from_json(text: str) -> Node:
     """Return the root of the tree in the text."""
-    try:
-        data = json.loads(text)
-        if data["format"] != FORMAT or data["version"] != VERSION:
-            found = f"{data['format']!r} of version {data['version']!r}"
-            raise InputError(f"this is a {found}, and not a {FORMAT!r} of version {VERSION}")
+    with _FORMAT.parse(text) as data:
         return _read(data["root"], 0)
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, RecursionError, OverflowError) as error:
-        raise InputError(f"this is not a whole tree ({type(error).__name__}: {error})") from None
 
 
 def _plain(value: object) -> object:

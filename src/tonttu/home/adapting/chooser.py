@@ -10,10 +10,10 @@ from dataclasses import astuple, dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from tonttu.core.documents import read_name
 from tonttu.home.adapting.account import Account
 from tonttu.home.history import OFF, ON
 from tonttu.learning import QLearner
-from tonttu.mdp.documents import read_name
 
 UNDO_S = 600  # Its own change counts as corrected if a person makes another this soon.
 LEAD_S = 180  # A change that comes this much before a person would make it is still wanted.
