@@ -1,5 +1,7 @@
 """Schedules in the running home: missed ends, and things that are only set off."""
 
+import asyncio
+
 import pytest
 
 from tonttu.live.link import Origin
@@ -71,3 +73,42 @@ def test_a_schedule_sets_off_a_scene_a_button_or_a_script_once(bench, device):
                 home.report(device, state, Origin.US)
     assert sent == [(device, "on")] * 2
     assert home.timeline("failed", "override") == []
+
+
+@pytest.mark.parametrize("way", ["stop", "pause", "demotion"])
+def test_letting_go_in_the_middle_of_a_span_turns_the_sprinkler_off(live, way):
+    on, off = WATERING[:2], WATERING[::2]
+    live.home.write_text(live.home.read_text() + SPAN.format(*WATERING).replace("18:10", "17:50"))
+    live.link.states["switch.sprinkler"] = "off"
+
+    async def go():
+        async with live.running() as service:
+            await service.set_mode("schedule evening", "full")
+            await live.until(lambda: live.link.calls == [on])
+            if way == "pause":
+                await service.pause()
+                await live.until(lambda: live.link.calls == [on, off])
+                await service.pause(False)
+                await live.until(lambda: live.link.calls == [on, off, on])
+                live.link.calls[:] = [on]
+            elif way == "demotion":
+                await service.set_mode("schedule evening", "shadow")
+                await live.until(lambda: live.link.calls == [on, off])
+
+    asyncio.run(go())
+    assert live.link.calls == [on, off]
+
+
+@pytest.mark.parametrize(
+    "span", [UNLOCKING, LOCKING, ("switch.pump", "off", "on"), ("light.porch", "on", "off")]
+)
+def test_letting_go_leaves_alone_what_cannot_run_on(bench, span):
+    home = home_with(bench, *span).promote().wait(HOUR / 2)
+    home.core.stop(home.now)
+    assert home.core.outbox == []
+
+
+def test_letting_go_in_shadow_sends_nothing(bench):
+    home = home_with(bench, *WATERING).wait(HOUR / 2)
+    home.core.stop(home.now)
+    assert home.core.outbox == []

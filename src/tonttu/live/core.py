@@ -12,6 +12,7 @@ from tonttu.home.fallback import Fallback
 from tonttu.home.history import OFF, ON, UNAVAILABLE
 from tonttu.home.history.states import normal_state
 from tonttu.home.lighting.decider import Lighting, RoomBelief
+from tonttu.home.rules.decider import LETTING_GO
 from tonttu.live.groups import Groups
 from tonttu.live.holds import YIELD_S, Hold, Holds
 from tonttu.live.interlocks import Interlocks
@@ -197,8 +198,13 @@ class Core:
         if paused:
             self.interlocks.stops["pause"] = _PAUSED
 
+    def let_go(self, now: float, source: str = "") -> None:
+        """Switch off what would run on for ever once `source`, or by default all, loses control."""
+        self.tell(now, Event(LETTING_GO, source))
+
     def stop(self, now: float) -> None:
-        """Hand back the owner's own settings, and send nothing else."""
+        """Let go, hand back the owner's own settings, and then send nothing."""
+        self.let_go(now)
         self.interlocks.stops["stop"] = "Tonttu is stopping."
         self.step(now)
 

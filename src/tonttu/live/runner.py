@@ -139,6 +139,8 @@ class Runner:
             start = now if paused else self.store.get("paused at", now)
             self.store.put("paused at", start)
             self.study.leave_out(start, None if paused else now)
+            if paused:
+                self.act(core.let_go)
             core.set_paused(paused)
             self.act(core.step)
             core.note("note", "", "", "Tonttu was paused." if paused else "The pause was ended.")
@@ -296,7 +298,9 @@ class Runner:
             await asyncio.sleep(_CHORES_S / 4)
 
     async def _farewell(self) -> None:
+        earlier = set(self._tasks)
         self.act(self.core.stop)
+        await asyncio.gather(*(self._tasks - earlier))  # The last calls.
         await self.handover.settle()
         while self.core.online and self.core.sender.own_settings:  # Until their echoes come.
             await asyncio.sleep(0.05)

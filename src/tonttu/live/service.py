@@ -138,6 +138,8 @@ class Service(Runner):
             for unknown in sorted(new - {rival.id for rival in await self.automations(source)}):
                 raise InputError(f"{unknown!r} is no enabled automation of the devices of {source}")
         self.act(core.step)
+        if mode is Mode.SHADOW:
+            self.act(lambda now: core.let_go(now, source))
         self.handover.assign(source, disable)
         core.set_mode(source, mode)
         core.note("note", "", mode, f"The mode of {source} was set to {mode}.", source)

@@ -7,16 +7,19 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from tonttu.agent import Reason, Rules, goal_request
+from tonttu.agent import Context, Event, Reason, Rules, goal_request
 from tonttu.agent.rule_facts import Fields
 from tonttu.core import InputError, TonttuError, read_text
 from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON, UNAVAILABLE
-from tonttu.home.rules.facts import HomeFacts, spoken, symbol
+from tonttu.home.history.states import normal_state
+from tonttu.home.rules.facts import HomeFacts, schedule_sensor, spoken, symbol
 from tonttu.home.rules.files import RuleFile, acting_rules, words_in
 from tonttu.home.rules.kinds import FLEETING, PLAIN, kind_of
 
 HOLD_S = 15 * 60  # How long a person's own change stands.
+LETTING_GO = "Letting go"  # An event, whose value is the source that loses control, or "" for all.
+_RUNNING = ("switch.", "valve.")
 _STALE_S = 10 * 60
 _SCHEDULES = Path(__file__).with_name("schedules.clp")
 _log = logging.getLogger(__name__)
@@ -28,7 +31,8 @@ class _RuleFacts(HomeFacts):
     def __init__(self, home: Home, words: Collection[str]) -> None:
         owing = any(span.after for span in home.schedules.values())
         super().__init__(home, {*words, "schedule", *(["state", "changed"] if owing else [])})
-        self.inputs = dict.fromkeys([*self.inputs, *home.outputs])  # To yield to a person.
+        # The outputs are heard in order to yield to a person.
+        self.inputs = dict.fromkeys([*self.inputs, *home.outputs, LETTING_GO])
 
     def facts(self, name: str, value: Hashable, before: Iterable[Fields]) -> Iterable[Fields]:
         # The last state stands through an outage, or each reconnection would fire rules again.
@@ -79,6 +83,26 @@ class HouseRules(Rules):
         for name, span in home.schedules.items():
             if named := tuple(span.during | span.after):
                 self.sources[f"schedule {name}"] = named
+
+    def on_event(self, context: Context, event: Event) -> None:
+        if event.name != LETTING_GO:
+            super().on_event(context, event)
+            return
+        for name in self._home.schedules:
+            source = f"schedule {name}"
+            if event.value in ("", source) and context.readings.get(schedule_sensor(name)) == ON:
+                reason = Reason(f"Tonttu will not be there to end {name!r}.", source=source)
+                for device in self._left_running(name):
+                    if context.value(device) == ON and not context.in_shadow(device, source):
+                        context.send(device, OFF, reason)
+
+    def _left_running(self, schedule: str) -> Iterator[str]:
+        """Yield the switches and valves that a schedule turns on, and relies on turning off."""
+        span = self._home.schedules[schedule]
+        for device in span.during:
+            both = [normal_state(when.get(device, "")) for when in (span.during, span.after)]
+            if both == [ON, OFF] and device.startswith(_RUNNING) and device not in self._lights:
+                yield device
 
     def reason(self) -> Reason:
         firing = self.engine.firing
