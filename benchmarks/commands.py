@@ -24,6 +24,8 @@ from tonttu import mdp, pomdp
 from tonttu.regret import samples
 
 ENGINES = "mdp", "pomdp", "belief", "planning", "regret", "networks", "trees", "rules", "learning"
+# Without bytecode on disk, which an installation has, every import takes three times as long.
+SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 BLOCKS = """(define (domain blocks) (:predicates (on ?x ?y) (low ?x) (clear ?x) (held ?x) (idle))
 (:action pick :parameters (?x) :precondition (and (idle) (clear ?x) (low ?x))
  :effect (and (held ?x) (not (clear ?x)) (not (idle)) (not (low ?x))))
@@ -131,7 +133,7 @@ JOBS = {
 
 def seconds(arguments, folder, **variables):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | variables
+    environment = os.environ | SETTINGS | variables
     command = [sys.executable, *arguments]
     done = subprocess.run(command, cwd=folder, env=environment, input=b"", capture_output=True)
     if done.returncode:
