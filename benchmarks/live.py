@@ -18,17 +18,19 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import aiohttp
 import numpy as np
 import tomlkit
 
-import tonttu.web  # noqa: F401 (its memory counts too)
 from tonttu.home.simulator import Plan, Scenario, Simulation, simulate
 from tonttu.live.link import Change, Entity, Link
 from tonttu.live.memory import freeze_imports
 from tonttu.live.night import Results
 from tonttu.live.service import Service
-from tonttu.live.store import Store
+from tonttu.live.store import MOST_ENTRIES, Store
+from tonttu.web import Access, serving
 
+PARTS = "learn", "latency", "flood", "pages", "endure"
 LEARNED_DAYS = 7
 RATE, FLOOD_S = 1000, 10
 # It sends each line at its time, from another process, as a hub would.
@@ -174,6 +176,34 @@ async def flood(folder, scenario):
     print(f"| {RATE:,} | {len(lines):,} | {stored:,} | {lag_ms:.1f} | {busy:.0%} |")
 
 
+async def pages(folder, scenario):
+    """Time each page, with a full timeline and 3,000 entities that are in no room."""
+    room = next(iter(scenario.home.rooms))
+    paths = ["", f"room?name={room}", "timeline", f"timeline?room={room}", "timeline?kind=failed"]
+    paths += [f"timeline?room={room}&kind=sent", f"timeline?room={room}&kind=failed"]
+    paths += ["rules", "habits", "savings", "setup", f"setup-room?name={room}", "status", "health"]
+    async with running(folder, scenario, "pages") as service:
+        await live_until(service, scenario.clock(LEARNED_DAYS + 1))
+        entries = service.timeline(limit=1000)
+        for _ in range(MOST_ENTRIES // len(entries)):
+            for entry in entries:
+                service.store.add_entry(entry)
+            service.store.commit()
+        for number in range(3000):
+            name = f"{['sensor', 'binary_sensor', 'light', 'switch'][number % 4]}.other_{number}"
+            service.core.entities[name] = Entity(name)
+        print("\n| Page | First, ms | Later, ms | KiB |\n|---|--:|--:|--:|")
+        async with serving(service, Access(port=0)) as address, aiohttp.ClientSession() as session:
+            for path in paths:
+                times = []
+                for _ in range(4):
+                    start = time.thread_time()
+                    async with session.get(address + path, raise_for_status=True) as response:
+                        size = len(await response.read()) / 1024
+                    times.append(1000 * (time.thread_time() - start))
+                print(f"| `/{path}` | {times[0]:.0f} | {min(times):.0f} | {size:.0f} |")
+
+
 async def endure(folder, scenario, days):
     print("\n| Day | Memory, MiB | Store, MiB | Events a day | MiB written a day |")
     print("|--:|--:|--:|--:|--:|")
@@ -211,9 +241,7 @@ def main():
     parser.add_argument("--rooms", type=int, default=30)
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--folder", type=Path, help="where the stores go, for a while")
-    parser.add_argument(
-        "--part", choices=["learn", "latency", "flood", "endure"], help=argparse.SUPPRESS
-    )
+    parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
     given = parser.parse_args()
     scenario = scenario_of(given.rooms)
     freeze_imports()
@@ -223,10 +251,12 @@ def main():
     elif given.part == "endure":
         asyncio.run(endure(given.folder, scenario, given.days))
     elif given.part:
-        asyncio.run({"latency": latency, "flood": flood}[given.part](given.folder, scenario))
+        asyncio.run(
+            {"latency": latency, "flood": flood, "pages": pages}[given.part](given.folder, scenario)
+        )
     else:  # Each part has a process, and so memory, of its own.
         with tempfile.TemporaryDirectory(dir=given.folder) as folder:
-            for part in "learn", "latency", "flood", "endure":
+            for part in PARTS:
                 more = "--folder", folder, "--part", part
                 subprocess.run([sys.executable, __file__, *sys.argv[1:], *more], check=True)
 

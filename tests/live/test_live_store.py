@@ -14,9 +14,13 @@ EVENT = Event("light.häll'; DROP TABLE events", "on", Cause.PERSON)
 ENTRY = Entry(7.5, "veto", "light.hall", "on", "Why.", "room hall", "No.", {"costs": {"on": 1}}, 1)
 
 
-@pytest.fixture
-def path(tmp_path):
-    with Store(tmp_path / "a ?#%.db") as store:
+@pytest.fixture(params=range(1, len(module.MIGRATIONS) + 1), ids="schema {}".format)
+def path(request, tmp_path, monkeypatch):
+    """A store as each version of the schema wrote it."""
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "MIGRATIONS", module.MIGRATIONS[: request.param])
+        store = Store(tmp_path / "a ?#%.db")
+    with store:
         store.add_event(7.25, EVENT)
         store.add_entry(ENTRY)
         store.put("answers", [1, "two"])

@@ -39,7 +39,8 @@ MIGRATIONS = [
     );
     CREATE INDEX timeline_by_output ON timeline (output);
     CREATE TABLE kept (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    """
+    """,
+    "CREATE INDEX timeline_by_kind ON timeline (kind)",
 ]
 
 Kind = Literal["sent", "shadow", "veto", "override", "failed", "note"]
