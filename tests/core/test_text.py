@@ -1,4 +1,6 @@
 import csv
+import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -29,6 +31,16 @@ def test_binary_missing_and_oversized_files_are_refused(tmp_path):
         read_text(tmp_path / "b")
     with pytest.raises(LimitError, match="256 bytes is past the limit of 10"):
         read_text(tmp_path / "a", limit=Limit("bytes", 10))
+
+
+def test_a_pipe_is_read_whole_and_within_the_limit():
+    for limit, outcome in (30, nullcontext()), (20, pytest.raises(LimitError)):
+        source, sink = os.pipe()
+        os.write(sink, b"on,off\n" * 3)
+        os.close(sink)
+        with outcome:
+            assert read_text(f"/dev/fd/{source}", limit=Limit("bytes", limit)) == "on,off\n" * 3
+        os.close(source)
 
 
 def test_no_file_is_replaced_if_another_cannot_be_written(tmp_path):

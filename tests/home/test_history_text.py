@@ -55,6 +55,9 @@ SPREADSHEETS = {
     "American": table("%m/%d/%Y %I:%M:%S %p"),
     "British": table("%d/%m/%Y %H:%M:%S"),
     "Finnish": table("%d.%m.%y %H.%M.%S"),
+    "a column named for UTC": table("%Y-%m-%d %H:%M:%S").replace("last_changed", "Time (UTC)"),
+    "local time": table("%d.%m.%Y %H:%M:%S", zone=OSLO).replace("last_changed", "Local time"),
+    "Markdown": table(row="| {e} | {s} | {t} |\n").replace("\n", "\n|---|:--|---|\n", 1),
     "month name": table("%d-%b-%Y %H:%M:%S"),
 }
 
@@ -104,6 +107,9 @@ def test_files_merge_and_unwanted_entities_are_only_named(read):
         (table() + "light.a,on,9999-01-01T00:00:00Z", "a:6: a row is dated 9999-01-01"),
         (table() + "light.a,on,2062-01-01T00:00:00Z", "a:6: .* is the date 2062-01-01 right"),
         (HEADER + f"light.a,on,{NOON}\n" * 9000 + "light.a", "a:9002: the row has no time"),
+        (table(row="{e};{s};{t}\n").replace("1234.5", "1.234"), "a:3: '1.234' could be 1234 or"),
+        (table("%Y-%m-%d %H:%M:%S").replace("last_changed", "time"), "a:1: .* or in Europe/Oslo"),
+        (table().replace(",on,", ",Erkannt,"), "a:2: binary_sensor.hall should be on or off, not"),
         (HEADER + "x" * 200_000, "a:2: the line is too long"),
         ("entity_id,stat,last_changed\n", "a:1: the header has no 'state' column. Is it 'stat'"),
         (HEADER, "a: holds no rows"),
@@ -136,6 +142,15 @@ def test_each_form_of_casas_log_is_read_in_local_time(read, row, entity):
     history = read("A title\n" + row.format(0, "OPEN") + "\n" + row.format(1, "CLOSE"))
     assert rows_of(history) == [(start + 0.25, entity, "on"), (start + 1.25, entity, "off")]
     assert history.device_classes == {entity: "door"}
+
+
+def test_a_casas_log_may_have_a_header_and_names_of_any_length(read):
+    rows = ["Hall,ON", "Living Room,ON", "Room 2,OFF", "Hall,OFF", "Room 2,21.5", "T1,20"]
+    lines = [f"2026-03-05,13:00:0{at},{row}\n" for at, row in enumerate(rows)]
+    assert [row[1:] for row in rows_of(read("Date,Time,Sensor,State\n" + "".join(lines)))] == [
+        *[("hall", "on"), ("living.room", "on"), ("room.2", "off"), ("hall", "off")],
+        *[("room.2", "21.5"), ("t1", "20")],
+    ]
 
 
 @pytest.mark.parametrize("step", [1, -1])

@@ -174,7 +174,10 @@ def test_the_command_holds_out_a_quarter_and_writes_rules_and_a_picture(tmp_path
         (LAMPS + "dark,on\n", "t.csv:42: column 'lux' holds numbers, but 'dark' is not one"),
         (LAMPS + "7\n", "t.csv:42: the row has 1 cells, but there are 2 columns"),
         ("lux,lamp\n", "t.csv:1: the table has no rows"),
-        ("", "t.csv: is empty, or has only one column"),
+        (
+            "",
+            "t.csv: is empty, or has only one column; put commas between the cells",
+        ),
     ],
 )
 def test_the_command_names_what_is_wrong_with_a_table(tmp_path, text, fault):
@@ -192,7 +195,7 @@ def test_the_commonest_spelling_stands_for_the_others(tmp_path):
     ("text", "fault"),
     [
         ('lux,lamp\n1,on\n2,"off\n3,on\n4,off\n', "t:3: a quotation mark is never closed"),
-        ("t,y\n20.5,a\n(3.5),b\n19,a\n18,b\n7,a\n", "t:3: column 't' holds numbers, but '(3.5)'"),
+        ("t,y\n20.5,a\nc. 3.5,b\n19,a\n18,b\n7,a\n", "t:3: column 't' holds numbers, but 'c. 3.5'"),
         ("room,lux,y\nhall,1,5,on\nshed,2,5,off\n", "t:2: the row has 4 cells, but there are 3"),
         ('a,b\n1,"x\n' + "1,2\n" * 50_000, "is a quotation mark never closed?"),
         (

@@ -11,6 +11,12 @@ from tonttu.core.limits import Limit
 
 FILE_SIZE = Limit("bytes", 2**30)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken.
+_NOT_TEXT = {
+    b"PK\x03\x04": "is a workbook or a zip archive; save the sheet as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "is a workbook or a document; save it as CSV or text",
+    b"{\\rtf1": "is rich text; save it as plain text",
+    b"\x1f\x8b": "is compressed; unpack it first",
+}
 
 
 def read_text(path: str | os.PathLike[str], *, limit: Limit = FILE_SIZE) -> str:
@@ -18,12 +24,18 @@ def read_text(path: str | os.PathLike[str], *, limit: Limit = FILE_SIZE) -> str:
     from charset_normalizer import from_bytes
 
     try:
-        limit.check(Path(path).stat().st_size, Place(path))
+        limit.check(size := Path(path).stat().st_size, Place(path))
         with Path(path).open("rb") as file:
-            data = file.read(limit.most + 1)
+            # Asking for the limit in one call would reserve that much memory.
+            data = file.read(size + 1)
+            while size < len(data) <= limit.most and (more := file.read(len(data))):
+                data += more
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Place(path)) from None
     limit.check(len(data), Place(path))  # A pipe has no size until it has been read.
+    for magic, fault in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise InputError(fault, Place(path))
     # Left to judge by how natural the text looks, the library garbles one short file in six.
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, steps=1, chunk_size=8)
     text = str(min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default="\0"))

@@ -1,6 +1,5 @@
 """The CSV that Home Assistant's History panel downloads, as it is or after a spreadsheet."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tonttu.core import InputError, Place, did_you_mean
-from tonttu.core.numbers import plain_numbers
+from tonttu.core.sheets import head, is_empty, separators, split_lines, unwrapped
+from tonttu.home.history.clocks import to_utc
 from tonttu.home.history.model import Rows
-from tonttu.home.history.source import Column, Found, Request, blocks, head
+from tonttu.home.history.source import Column, Found, Request, blocks, check_years, plain_states
 from tonttu.home.history.stamps import Stamps, all_iso, is_stamp, stamp_fault
 
 _NAMES = {
@@ -28,12 +28,12 @@ class _Header(NamedTuple):
     line: int
     separator: str
     columns: tuple[int, ...]  # Where the entity, the state and the time are.
-    wrapped: bool  # A spreadsheet took each whole line for one cell, and quoted it.
+    clock: str  # Of times with no offset: "utc", "local", or "" if the header does not tell.
 
 
 def read_download(text: str, request: Request) -> Found | None:
-    """Return the file's rows, or None if it has no such header. Bare times are in UTC."""
-    header = _find_header(head(text), request)
+    """Return the file's rows, or None if it has no such header."""
+    header = _find_header(text := unwrapped(text), request)
     if header is None:
         return None
     seen: set[str] = set()
@@ -45,7 +45,7 @@ def read_download(text: str, request: Request) -> Found | None:
         ids, values, times = _plain_columns(lines, header)
         iso = all_iso(times)
         if tidy.unfinished or not (ids and all(ids) and (iso or all(map(is_stamp, times)))):
-            rows = _split(lines, header.separator, header.wrapped, Place(request.path, first))
+            rows = split_lines(lines, header.separator, Place(request.path, first))
             tidied = list(tidy.rows(rows, first))
             numbers, ids, values, times = zip(*tidied, strict=True) if tidied else [()] * 4
             iso = all_iso(times)
@@ -59,19 +59,26 @@ def read_download(text: str, request: Request) -> Found | None:
         stamps.extend(times, numbers, iso=iso)
     tidy.give_up()
 
-    milliseconds, _, line_numbers = stamps.finish()
-    codes, names = states.finish()
-    names = [re.sub(r"^'(?=\s*[-=+@])", "", name) for name in names]  # Undoes `csv_cell`.
-    names = plain_numbers(names, header.separator, request.path, text)
+    milliseconds, zoned, line_numbers = stamps.finish()
+    if header.clock != "utc" and not zoned.all():
+        check_years(milliseconds, line_numbers, request.path)
+        if_local = to_utc(milliseconds[~zoned], request.zone)
+        if not header.clock and (if_local != milliseconds[~zoned]).any():
+            raise InputError(
+                f"times with no offset could be in UTC or in {request.zone}; "
+                "name their column 'time (UTC)' or 'time (local)'",
+                Place(request.path, header.line),
+            )
+        milliseconds[~zoned] = if_local
+    codes, names = plain_states(states, header.separator, line_numbers, request.path)
     found = Rows(milliseconds, *entities.finish(), codes, names, np.zeros(len(codes), np.int8))
     return Found(found, line_numbers, [entity.strip().lower() for entity in seen], {}, {})
 
 
-def _find_header(lines: list[str], request: Request) -> _Header | None:
-    nearly = None
-    for number, line in enumerate(lines, 1):
-        for wrapped, separator in ((w, s) for w in (False, True) for s in ",;\t|"):
-            [cells] = _split([line], separator, wrapped, Place(request.path, number))
+def _find_header(text: str, request: Request) -> _Header | None:
+    nearly, lines = None, [line[:4096] for line in head(text)]
+    for separator in separators(text):
+        for number, cells in enumerate(split_lines(lines, separator, Place(request.path, 1)), 1):
             words = [_word(cell) for cell in cells]
             at = {
                 name: next((words.index(word) for word in spellings if word in words), -1)
@@ -79,8 +86,10 @@ def _find_header(lines: list[str], request: Request) -> _Header | None:
             }
             missing = [name for name in at if at[name] < 0]
             if not missing:
-                return _Header(number, separator, tuple(at.values()), wrapped)
-            if len(missing) == 1 and nearly is None:
+                clock = _clock(cells[at["last_changed"]])
+                return _Header(number, separator, tuple(at.values()), clock)
+            # With a date apart from the time, it is a CASAS log that was given a header.
+            if len(missing) == 1 and nearly is None and not {"date", "time"} <= set(words):
                 others = [cell for i, cell in enumerate(cells) if i not in at.values()]
                 hint = did_you_mean(missing[0], others).replace("Did you mean", "Is it")
                 fault = f"the header has no {missing[0]!r} column.{hint}"
@@ -91,7 +100,13 @@ def _find_header(lines: list[str], request: Request) -> _Header | None:
 
 
 def _word(cell: str) -> str:
-    return re.sub("[^a-z]", "", cell.lower()).removesuffix("utc")
+    return re.sub("[^a-z]|utc|local", "", cell.lower())
+
+
+def _clock(name: str) -> str:
+    """Return what a time column's name says of its clock. Home Assistant's names mean UTC."""
+    name = name.lower()
+    return "local" if "local" in name else "utc" if "utc" in name or "last" in name else ""
 
 
 def _plain_columns(lines: list[str], header: _Header) -> list[Sequence[str]]:
@@ -104,27 +119,6 @@ def _plain_columns(lines: list[str], header: _Header) -> list[Sequence[str]]:
         return [(), (), ()]
     cells = joined.split(header.separator)
     return [cells[at :: min(gaps) + 1] for at in header.columns]
-
-
-def _split(lines: list[str], separator: str, wrapped: bool, first: Place) -> list[list[str]]:
-    """Return one row for each line, so that a stray quote cannot swallow the rows below it."""
-    if wrapped:
-        lines = [cells[0] if cells else "" for cells in _split(lines, "\t", False, first)]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        rows = list(reader)
-        if len(rows) == len(lines):
-            return rows
-    except csv.Error:
-        pass
-    rows = []
-    for number, line in enumerate(lines, first.line or 1):
-        if len(line) >= csv.field_size_limit():
-            raise InputError("the line is too long to be a row", first._replace(line=number))
-        [cells] = csv.reader([line + "\n"], delimiter=separator, skipinitialspace=True)
-        unclosed = cells and cells[-1].endswith("\n")
-        rows.append(line.split(separator) if unclosed else cells)
-    return rows
 
 
 class _Tidy:
@@ -142,7 +136,7 @@ class _Tidy:
         entity_at, state_at, time_at = columns = self._header.columns
         width = max(columns) + 1
         for number, cells in enumerate(rows, first):
-            if not "".join(cells).strip(" \t;,`\x1a"):
+            if is_empty(cells):
                 continue
             if self.unfinished:
                 line, start = self.unfinished

@@ -15,14 +15,10 @@ from tonttu.home.history.download import read_download
 from tonttu.home.history.model import History
 from tonttu.home.history.recorder import read_recorder
 from tonttu.home.history.source import ROWS, Found, Request, check_years, day_of, place_of
+from tonttu.home.history.states import OFF, ON, UNAVAILABLE, normal_state
 
 MOST_DAYS = 3660
-
-_NOT_TEXT = {
-    b"PK\x03\x04": "is a workbook or a zip archive; save the sheet as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "is a workbook; save the sheet as CSV",
-    b"\x1f\x8b": "is compressed; unpack it first",
-}
+_TWO_STATES = ("binary_sensor.", "light.")
 
 
 def read_history(
@@ -35,7 +31,7 @@ def read_history(
 ) -> History:
     """Read and merge Home Assistant downloads, recorder databases and CASAS logs.
 
-    `timezone` is that of a CASAS log's clock. Only entities that are among `entities`, and for
+    `timezone` is that of local times. Only entities that are among `entities`, and for
     which `where(entity_id, device_class)` holds, are kept; the rest are named in `other_ids`.
     `progress` is called with the share done, from 0 to 1.
     """
@@ -57,6 +53,8 @@ def read_history(
         if not found.seen_ids:
             raise InputError("holds no rows of history", Place(path))
         check_years(found.rows.milliseconds, found.lines, path)
+        if found.lines is not None:
+            _check_words(found, path)
         ROWS.check(sum(len(part.rows.causes) for part in parts), Place(path))
     _check_span(parts, files)
 
@@ -77,9 +75,6 @@ def _read_file(request: Request) -> Found:
                 start = file.read(16)
     if start == b"SQLite format 3\0":
         return read_recorder(request)
-    for magic, fault in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise InputError(fault, place)
     text = read_text(request.path)
     if not text or text.isspace():
         raise InputError("is empty", place)
@@ -91,6 +86,23 @@ def _read_file(request: Request) -> Found:
             Place(request.path, 1),
         )
     return found
+
+
+def _check_words(found: Found, path: Path) -> None:
+    """Refuse a sensor or a light that has a word of its own for on or off, as it is never seen."""
+    rows, known = found.rows, {ON: 1, "1": 1, OFF: 2, "0": 2, UNAVAILABLE: 0}
+    binary = [name.strip().lower().startswith(_TWO_STATES) for name in rows.entity_ids]
+    among = np.flatnonzero(np.array(binary, bool)[rows.entities])
+    kinds = np.zeros(len(rows.state_names), np.int8)
+    for code in np.flatnonzero(np.bincount(rows.states[among])).tolist():
+        kinds[code] = known.get(normal_state(rows.state_names[code]), 3)
+    has = np.zeros((len(binary), 4), bool)
+    has[rows.entities[among], kinds[rows.states[among]]] = True
+    for entity in np.flatnonzero(has[:, 3] & ~(has[:, 1] & has[:, 2]))[:1]:
+        row = int(np.argmax((rows.entities == entity) & (kinds[rows.states] == 3)))
+        word = rows.state_names[rows.states[row]]
+        fault = f"{rows.entity_ids[entity]} should be on or off, not {word!r}; replace that word"
+        raise InputError(fault, place_of(row, found.lines, path))
 
 
 def _check_span(parts: list[Found], files: list[Path]) -> None:

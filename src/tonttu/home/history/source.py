@@ -1,5 +1,6 @@
 """What every reader is given and returns, and the limits that they share."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
@@ -11,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.core import InputError, Limit, Place
+from tonttu.core.numbers import plain_numbers
 from tonttu.home.history.model import Rows
 
 ROWS = Limit("rows", 20_000_000, "give a shorter period or fewer entities")
 FIRST_YEAR, LAST_YEAR = 1990, 2099
-HEAD_LINES = 50  # The data must begin within these, below any title.
 
 _BLOCK = 2**17  # Characters. Larger blocks are slower, as they leave the processor's cache.
 _EARLIEST, _LATEST = np.array([f"{FIRST_YEAR}", f"{LAST_YEAR + 1}"], "datetime64[ms]").view("i8")
@@ -59,11 +60,6 @@ class Column:
         return self._blocks[0], list(self._code)
 
 
-def head(text: str) -> list[str]:
-    """Return a text's first lines, cut short, from which its format is told."""
-    return [line[:4096] for line in text[:_BLOCK].split("\n")[:HEAD_LINES]]
-
-
 def blocks(text: str, skip: int, request: Request) -> Iterator[tuple[int, list[str]]]:
     """Yield the lines after the first `skip` in blocks, each with the number of its first line."""
     ROWS.check(text.count("\n"), Place(request.path))
@@ -88,6 +84,17 @@ def check_years(
             f"{LAST_YEAR}; correct or remove it",
             place_of(row, lines, path),
         )
+
+
+def plain_states(
+    states: Column, separator: str, lines: NDArray[np.int32], path: Path
+) -> tuple[NDArray[np.int32], list[str]]:
+    """Finish a column of states, with its numbers in one spelling."""
+    codes, names = states.finish()
+    names = [re.sub(r"^'(?=\s*[-=+@])", "", name) for name in names]  # Undoes `csv_cell`.
+    return codes, plain_numbers(
+        names, separator, lambda code: place_of(int(np.argmax(codes == code)), lines, path)
+    )
 
 
 def day_of(milliseconds: int) -> str:

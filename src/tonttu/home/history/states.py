@@ -3,15 +3,16 @@
 import re
 import unicodedata
 
+from tonttu.core.sheets import is_missing
+
 ON, OFF, UNAVAILABLE = "on", "off", "unavailable"
 BINARY_DOMAINS = ("binary_sensor.", "light.", "switch.", "input_boolean.")
 
 _WORDS = {
     **dict.fromkeys(["on", "open", "true", "yes", "present", "detected"], ON),
     **dict.fromkeys(["off", "close", "closed", "false", "no", "absent", "clear"], OFF),
-    **dict.fromkeys(["unavailable", "unknown", "", "none", "null", "nan", "n/a"], UNAVAILABLE),
+    **dict.fromkeys(["unavailable", "unknown", "none"], UNAVAILABLE),
 }
-_CELL_ERROR = re.compile(r"#(n/a|\S+[!?])")
 _NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII)
 
 
@@ -24,4 +25,4 @@ def normal_state(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     if _NUMBER.fullmatch(text):
         return f"{float(text) + 0.0:.15g}"  # A spreadsheet keeps 15 digits. Adding 0 unsigns -0.
-    return UNAVAILABLE if _CELL_ERROR.fullmatch(text) else _WORDS.get(text, text)
+    return UNAVAILABLE if is_missing(text) else _WORDS.get(text, text)

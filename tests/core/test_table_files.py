@@ -1,0 +1,112 @@
+"""A table as people save it gives the clean table, or a message that names the cause."""
+
+import random
+import re
+
+import pytest
+
+from tonttu.core import InputError
+from tonttu.trees import read_table
+
+TABLE = {
+    "room": ["hall", "living room", "hall", "living room"],
+    "lux": [3, 1200, None, 40],
+    "warmth": [20.5, -3.25, 19, 21.125],
+    "lamp": ["on", "off", "off", "on"],
+}
+HEADER = "room,lux,warmth,lamp\n"
+BODY = "hall,3,20.5,on\nliving room,1200,-3.25,off\nhall,,19,off\nliving room,40,21.125,on\n"
+CLEAN = HEADER + BODY
+
+ABOVE = ["", "Lamps\n", "Lamps,,,\n\n", "Saved,5 March,by Aino,\n", "Device,7,,\n", "# a, b\n"]
+ABOVE += ["Where,Sensors,,Output\n", "sep=,\n"]
+UNDER = [
+    "",
+    ",lx,°C,\n",
+    "-,[lx],(deg C),-\n",
+    "text,real,real,text\n,lx,C,\n",
+    "---,--,--,-\n",
+]
+BELOW = ["", "Total,1243,57.375,\n", "\nSum:,1243,,\nAverage,414,14.3,\n", ",1243,57.375,\n"]
+BELOW += [",,Summe,2\n", "Source: the hub,,,\n", "From the hub\n", ",,,\n \n", HEADER]
+SPELLINGS = [
+    {},
+    {"-3.25": "(3.25)", "hall,,": "hall,#DIV/0!,"},
+    {"-3.25": "3.25-", "hall,,": "HALL ,unavailable,"},
+    {"-3.25": "\N{MINUS SIGN}3.25", "hall,,": "hall,-,", "1200": "1 200"},
+    {"living room,40": "living\N{NO-BREAK SPACE}room,\N{FULLWIDTH DIGIT FOUR}0"},
+    {"20.5,": "20.5 °C,", "3.25,": "3.25 °C,", "19,": "19 °C,", "21.125,": "21.125°C,"},
+]
+LAYOUTS = [
+    lambda text: text,
+    lambda text: text.replace(",", ";").replace(".", ","),
+    lambda text: text.replace(",", "\t").replace(".", ",").replace("\n", "\r\n"),
+    lambda text: re.sub("(?m)^(.+)$", r"|\1|", text.replace(",", " | ")),
+    lambda text: re.sub("(?m)^(.+)$", r'"\1"', text),
+    lambda text: text.replace("\n", ";;\n"),
+    lambda text: re.sub("([^,\n]+)", r'"\1"', text),
+]
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(text):
+        (tmp_path / "t").write_bytes(text.encode())
+        return read_table("t")
+
+    return read
+
+
+def test_any_mix_of_titles_units_totals_spellings_and_separators_gives_the_clean_table(read):
+    rng = random.Random(0)
+    for _ in range(150):
+        body = BODY
+        for old, new in rng.choice(SPELLINGS).items():
+            body = body.replace(old, new)
+        text = rng.choice(ABOVE) + HEADER + rng.choice(UNDER) + body + rng.choice(BELOW)
+        assert read(text := rng.choice(LAYOUTS)(text)) == TABLE, text
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "cells"),
+    [
+        ("op,x\nadd,1\nadd,2\nsum,7\n", "op", ["add", "add", "sum"]),
+        ("op,x\nadd,1\nadd,2\nsum,3\n", "op", ["add", "add"]),
+        ("grade,x,y\naverage,,a\ngood,1,b\naverage,2,a\n", "x", [None, 1, 2]),
+        ("room,x,y\nhall,1,a\nhall total,1,\nshed,2,a\nshed total,2,\n", "x", [1, 2]),
+        ("land,1990,2000,2010\nFinland,4,5,6\nNorway,7,8,9\n", "2000", [5, 8]),
+        ("smoker,ill\nsmoker,yes\nnon-smoker,no\nsmoker,no\n", "ill", ["yes", "no", "no"]),
+        ("Device,hub\n\nlux,lamp\n3,on\n4,off\n", "lux", [3, 4]),
+        ("flat,y\n12a,on\n14a,off\n", "flat", ["12a", "14a"]),
+        ("pet,y\nnone,on\ncat,off\n", "pet", ["none", "cat"]),
+        ("pet,y\nnone,on\nunknown,off\n", "pet", ["none", "unknown"]),
+        ("cost,y\n$1.50,on\n-$2.00,off\n", "cost", [1.5, -2]),
+        ("x,tags\n1,a;b\n2,b;c\n3,a;b\n", "tags", ["a;b", "b;c", "a;b"]),
+        ("a;b;c\n1;0,5;1.5\n350;1,5;2.125\n", "c", [1.5, 2.125]),
+        ("a;b\n1.200;0,5\n350;1,5\n", "a", [1200, 350]),
+        ("a,b\nx,-\n-,-\ny,1\n", "b", [None, None, 1]),
+    ],
+)
+def test_what_only_looks_like_a_total_a_unit_or_a_number_is_kept(read, text, column, cells):
+    assert read(text)[column] == cells
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (BODY, "t:1: the first row must name the columns"),
+        ("Lamps\n" + BODY, "t:2: the first row must name the columns"),
+        ("sunny,hot,no\nsunny,mild,no\nrainy,hot,yes\n", "t:1: the first row must name"),
+        ("1,2,3\n4,5,6\n", "t:1: the first row must name the columns"),
+        ("Aino,3.5,7\nOlli,2,9\n", "t:1: the first row must name the columns"),
+        ("lux;lamp\n350;on\n1.200;off\n", "t:3: '1.200' could be 1200 or 1.200"),
+        ("power,y\n1.5 kW,on\n900 W,off\n", "t:3: column 'power' has both '1.5 kW' and '900 W'"),
+        ("lux lamp\n3 on\n", "t: is empty, or has only one column"),
+        ("{\\rtf1 lux,lamp}", "t: is rich text"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(read, text, fault):
+    with pytest.raises(InputError, match=re.escape(fault)):
+        read(text)
