@@ -7,11 +7,13 @@ import re
 import subprocess
 import sys
 from datetime import date, datetime
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from tonttu.cli import main
+from tonttu.cli import app, main
 from tonttu.home.model_file import read_model
 from tonttu.home.simulator import Scenario, simulate
 
@@ -174,6 +176,10 @@ def test_the_demo_says_that_it_is_simulated_and_spares_files_that_are_not_its_ow
     assert ours["waste_h"] < timer["waste_h"] / 2
     assert ours["dark_events"] < timer["dark_events"]
     assert "This is a simulated home" in Path("tonttu-demo/report.html").read_text("utf-8")
+
+
+def test_the_version_is_the_packages():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"tonttu {version('tonttu')}\n"
 
 
 def test_help_loads_no_heavy_library():

@@ -3,7 +3,10 @@
 Commands import what they need when they run, so that `tonttu --help` stays quick.
 """
 
+import atexit
+import gc
 import sys
+from typing import Annotated
 
 import typer
 
@@ -51,8 +54,26 @@ for command in (
 app.add_typer(rules, name="rules")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tonttu {version('tonttu')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run the command line. Bad input ends it with one line on standard error."""
+    atexit.register(gc.freeze)  # On leaving, Python would search all of Numba for garbage.
     try:
         app(prog_name="tonttu")
     except TonttuError as error:
