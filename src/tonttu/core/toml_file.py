@@ -20,6 +20,9 @@ _STRING = r""""{3}[\s\S]*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*\'""
 _TOKEN = re.compile(rf"#.*|{_STRING}|[\w-]+|[\[\]{{}}\n]")
 _HINTS = {
     "Invalid statement": "; a line is key = value, a [table] or a # comment",
+    "Unescaped '\\'": "; write a path with /, or between 'single quotes'",
+    "Invalid hex value": "; write a path with /, or between 'single quotes'",
+    "Cannot declare": "; this table is given twice",
     "Invalid value": "; text needs straight quotes around it, and true and false are lower case",
     "Cannot overwrite a value": "; this key is given twice",
     "Expected ']' at the end": '; a name with spaces or accents needs quotes: [table."my name"]',
@@ -48,13 +51,16 @@ class TomlFile:
             fault, _, where = str(error).partition(" (at ")
             position = [*map(int, re.findall(r"\d+", where))] or [text.rstrip().count("\n") + 1, 1]
             hint = next((hint for start, hint in _HINTS.items() if fault.startswith(start)), "")
-            if "\N{NO-BREAK SPACE}" in text.split("\n")[position[0] - 1]:
+            line = text.split("\n")[position[0] - 1]
+            if "\N{NO-BREAK SPACE}" in line:
                 hint = "; this line holds a no-break space, so type its spaces again"
+            elif re.search(r"=\s*-?\d+,\d+\s*(#|$)", line):
+                hint = "; write a number with a decimal point"
             raise InputError(f"not valid TOML: {fault}{hint}", Place(path, *position)) from None
 
     def place(self, keys: Sequence[str | int]) -> Place:
         """Return where the key or list item at `keys` is, or else its nearest parent."""
-        parents = (tuple(keys[:depth]) for depth in range(len(keys), 0, -1))
+        parents = (tuple(map(folded, keys[:depth])) for depth in range(len(keys), 0, -1))
         offset = next((self._offsets[key] for key in parents if key in self._offsets), 0)
         line = self.text.count("\n", 0, offset) + 1
         return Place(self.path, line, offset - self.text.rfind("\n", 0, offset))
@@ -70,10 +76,15 @@ class TomlFile:
                 found = (i for i in range(at, len(words)) if words[i][0].strip("\"'") == word)
                 if (index := next(found, None)) is None:
                     break  # It is spelled with escapes, so its parent's place must do.
-                offsets.setdefault(keys, words[index].start())
+                offsets.setdefault(tuple(map(folded, keys)), words[index].start())
                 at = index + 1
             table = keys if is_header else table
         return offsets
+
+
+def folded(key: Any) -> Any:
+    """Return a key in lower case, with underscores for its hyphens and spaces."""
+    return re.sub(r"[-\s]", "_", key.strip().lower()) if isinstance(key, str) else key
 
 
 def _statements(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:

@@ -20,7 +20,8 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from tonttu.core import InputError, Limit, Place, did_you_mean
-from tonttu.core.toml_file import TomlFile
+from tonttu.core.toml_file import TomlFile, folded
+from tonttu.home.config_checks import check_possible
 from tonttu.home.config_fields import (
     DAYS,
     Clock,
@@ -65,6 +66,7 @@ _RULES = {
     "string_type": "should be text in quotes",
     "tuple_type": "should be a list of text in quotes, in square brackets",
 }
+_Kind = Annotated[Literal["plain", "lock", "garage", "alarm", "oven"], BeforeValidator(folded)]
 
 
 class Room(Table):
@@ -87,7 +89,7 @@ class Device(Table):
     """Something that rules, schedules and goals may command."""
 
     room: str | None = None
-    kind: Literal["plain", "lock", "garage", "alarm", "oven"] | None = None  # None is "guess it".
+    kind: _Kind | None = None  # None is "guess it".
     opt_in: StrictBool = False  # A kind other than plain is commanded only with this.
     watts: NotNegative | None = None  # While it is on.
     states: States | None = None  # The only states and actions that it may be given.
@@ -237,7 +239,15 @@ class Home(Table):
     @property
     def entity_ids(self) -> frozenset[str]:
         """Every entity that the file lists."""
-        return frozenset(entity for _, entity in _mentions(self))
+        return frozenset(entity for _, entity in self.mentions())
+
+    def mentions(self) -> Iterator[tuple[Keys, str]]:
+        """Yield each entity that the file lists, with the keys that lead to it."""
+        for room, role, index, entity in _listings(self):
+            yield ("rooms", room, role, index), entity
+        for key, entities in (("people", self.people), ("sensors", self.sensors)):
+            yield from (((key, index), entity) for index, entity in enumerate(entities))
+        yield from ((("devices", entity), entity) for entity in self.devices)
 
 
 _TABLES: dict[str, tuple[type[BaseModel], str]] = {
@@ -256,11 +266,15 @@ def read_home(path: str | PathLike[str]) -> Home:
     """Read `home.toml`. A mistake raises `InputError` with its line, column and cause."""
     file = TomlFile.read(path)
     try:
-        return Home.model_validate(file.data, context={"folder": Path(path).parent})
+        home = Home.model_validate(file.data, context={"folder": Path(path).parent})
+        check_possible(home)
+    except Conflict as conflict:
+        raise InputError(conflict.fault, _place(file, conflict.keys)) from None
     except ValidationError as failure:
         # A misspelt key also makes a missing one, and the misspelling is the better clue.
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         raise _explain(errors[0], file) from None
+    return home
 
 
 def missing_entities(
@@ -272,7 +286,7 @@ def missing_entities(
     """
     file, listed, errors = TomlFile.read(path), home.entity_ids, []
     known = {entity.lower() for entity in known_ids}
-    for keys, entity in _mentions(home):
+    for keys, entity in home.mentions():
         if entity not in known and not entity.startswith((PLACEHOLDER_LIGHT, "notify.")):
             domain = entity[: entity.find(".") + 1]
             # A shared domain makes any two ids look alike, so only the rest is compared.
@@ -292,15 +306,6 @@ def _listings(home: Home) -> Iterator[tuple[str, str, int, str]]:
         for role in ROLES:
             for index, entity in enumerate(getattr(room, role)):
                 yield name, role, index, entity
-
-
-def _mentions(home: Home) -> Iterator[tuple[Keys, str]]:
-    """Yield each entity that the file lists, with the keys that lead to it."""
-    for room, role, index, entity in _listings(home):
-        yield ("rooms", room, role, index), entity
-    for key, entities in (("people", home.people), ("sensors", home.sensors)):
-        yield from (((key, index), entity) for index, entity in enumerate(entities))
-    yield from ((("devices", entity), entity) for entity in home.devices)
 
 
 def _place(file: TomlFile, keys: Keys) -> Place:

@@ -14,9 +14,11 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationInfo,
+    model_validator,
 )
 
 from tonttu.core import InputError, did_you_mean
+from tonttu.core.toml_file import folded
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_WORDS = {
@@ -32,6 +34,17 @@ class Table(BaseModel):
     """A table of the file. It cannot be changed, and it refuses keys that it does not know."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell_keys(cls, given: Any) -> Any:
+        """Take "Opt-in" for "opt_in", unless the table has both."""
+        if not isinstance(given, dict):
+            return given
+        free = cls.model_fields.keys() - given.keys()
+        own = {folded(key): key for key in given if folded(key) in free}
+        respelled = {key: field for field, key in own.items()}
+        return {respelled.get(key, key): value for key, value in given.items()}
 
 
 class Conflict(InputError):

@@ -9,6 +9,7 @@ from tonttu.agent import Cause
 from tonttu.core import InputError, Limit, did_you_mean, read_text
 from tonttu.core.sexpr import Form, read_forms
 from tonttu.home.config import Home
+from tonttu.home.config_checks import why_never_seen, why_never_sent
 from tonttu.home.config_fields import DAYS
 from tonttu.home.history import UNAVAILABLE
 from tonttu.home.rules.facts import FACTS, spoken, symbol
@@ -20,6 +21,11 @@ _GROUPS = ("not", "and", "or", "exists", "forall", "logical")
 _OUTPUT_AT = {"want": 1, "want-for": 2, "release": 1, "set": 1, "call": 1, "notify": 1}
 _OF_GOALS = ("start-goal", "stop-goal")
 _UNDOING = ("disable-self", "rate-limit", "halt", "exit", "undefrule", "reset")
+_SLIPS = {
+    "[\u201c\u201d\u201e]": 'text needs straight quotes, as in "Hello"',
+    r"-?\d+,\d+$": "write a number with a decimal point",
+    "[\N{EN DASH}\N{MINUS SIGN}][0-9]": "write a negative number with a hyphen",
+}
 
 
 class RuleFile(NamedTuple):
@@ -126,9 +132,11 @@ class _Checker:
         for index, word in enumerate(form):
             if not isinstance(word, str) or word[0] in "?$":
                 continue
+            for slip, way_out in _SLIPS.items():
+                if re.match(slip, word):
+                    raise InputError(f"{word!r} is read as a name; {way_out}", form.place(index))
             if _OUTPUT_AT.get(head) == index:
-                if fault := self._home.why_unlisted(word.strip('"')):
-                    raise InputError(fault, form.place(index))
+                self._check_command(form, index)
             elif head in _OF_GOALS and index == 1:
                 if fault := self._fault(word, "GOAL", ""):
                     raise InputError(fault, form.place(index))
@@ -136,6 +144,17 @@ class _Checker:
                 hint = did_you_mean(word, self._entities)
                 way_out = " Add it to 'sensors' there, or if it is only text, put it in quotes."
                 raise InputError(f"{word!r} is not in home.toml.{hint}{way_out}", form.place(index))
+
+    def _check_command(self, form: Form, at: int) -> None:
+        entity = str(form[at]).strip('"')
+        fault = self._home.why_unlisted(entity)
+        if fault or (form[0] != "release" and (fault := why_never_sent(self._home, entity))):
+            raise InputError(fault, form.place(at))
+        for word in form[at + 1 : at + 2] if form[0] != "notify" else ():
+            if isinstance(word, str) and word[0] not in "?$":
+                given = {"call" if form[0] == "call" else "state": word.strip('"')}
+                if fault := why_never_sent(self._home, entity, **given):
+                    raise InputError(fault, form.place(at + 1))
 
     def _check_rule(self, rule: Form) -> None:
         patterns = list(_patterns(rule[2 : rule.index("=>")]))
@@ -184,6 +203,8 @@ class _Checker:
                 return f"write (unavailable {entity}) for this"
             if right != value or isinstance(right, float) != isinstance(value, float):
                 return f"rules see this state as {right}, so {word} never matches"
+            if what == "STATE" and (fault := why_never_seen(self._home, entity, str(value))):
+                return fault
         most = {"HOUR": 23, "MINUTE": 59}.get(what)
         if most and not (isinstance(value, int) and 0 <= value <= most):
             return f"the {what.lower()} is a whole number from 0 to {most}, not {word}"

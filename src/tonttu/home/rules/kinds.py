@@ -1,8 +1,10 @@
 """Which devices can do harm, and so need an opt-in, and which are only pressed."""
 
 import re
+from typing import TYPE_CHECKING
 
-from tonttu.home.config import Home
+if TYPE_CHECKING:
+    from tonttu.home.config import Home
 
 PLAIN = "plain"
 PRESSED = ("scene.", "button.", "input_button.")  # These take "on", and never report it.
@@ -19,7 +21,7 @@ _BY_WORD = {
 }
 
 
-def kind_of(entity: str, home: Home) -> str:
+def kind_of(entity: str, home: "Home") -> str:
     """Return "lock", "garage", "alarm", "oven" or "plain".
 
     The domain of a lock or an alarm decides, then what `home.toml` says, and then the name. A
