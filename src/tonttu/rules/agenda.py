@@ -6,7 +6,7 @@ from itertools import count
 from operator import itemgetter, neg
 from typing import TYPE_CHECKING, Any
 
-from tonttu.rules.model import Activation, Branch, Entry, Match, Module, Rule
+from tonttu.rules.model import Activation, Branch, Entry, Level, Match, Module
 from tonttu.rules.order import Key, entry_key, token_key
 from tonttu.rules.tables import DEAD, FACT, TABLE, TIME, Row, Token
 
@@ -16,12 +16,6 @@ if TYPE_CHECKING:
 STRATEGIES = ["depth", "breadth", "lex", "mea", "complexity", "simplicity", "random"]
 STRATEGIES += ["order", "priority", "pass"]
 ALIASES = {"recency": "depth", "specificity": "complexity"}
-Level = tuple[Module, int]
-
-
-def level_of(rule: Rule) -> Level:
-    """Return a rule's module, and the number from which a time is taken to give its depth key."""
-    return rule.module, -rule.salience << 44
 
 
 def describe(branch: Branch, token: Token) -> str:
@@ -31,12 +25,15 @@ def describe(branch: Branch, token: Token) -> str:
     return f"{branch.rule.name}: {','.join(facts)}"
 
 
-class Agenda:
-    """Each module has a heap of entries `(key, activations, row)`, and the least key fires first.
+def _size(module: Module) -> int:
+    return len(module.claims) + sum(len(stack) for _, stack in module.heap)
 
-    Under the depth strategy, an entry is all that one event activated at one salience, perhaps not
-    found yet. Under the others it is one activation. `row`, if there is one, is a row without which
-    the entry is empty.
+
+class Agenda:
+    """Each module has a heap of the levels that have entries, and the least rank fires first.
+
+    Under the depth strategy, a level is a salience, and an entry is all that one event activated
+    there. Under the others, each activation has a level to itself.
 
     An eager matcher reports to `add` and `remove`. Only the net change over an event counts.
     """
@@ -111,10 +108,10 @@ class Agenda:
                 self.push_focus(rule.module)
             match.serial = next(self._serials)
             if self.strategy == "depth":
-                levels.setdefault(level_of(rule), []).append((key, match))
+                levels.setdefault(rule.level, []).append((key, match))
             else:
-                entry = (self._rank(match), self._batch([match], time), None)
-                heapq.heappush(rule.module.heap, entry)
+                entry = self._batch([match], time), time, None
+                Level(rule.module.heap, self._rank(match)).push(entry)
         for level, batch in levels.items():
             ordered: Iterable[tuple[Key, Match]] = reversed(batch)
             if level in lazy:
@@ -122,8 +119,8 @@ class Agenda:
                 later = ((self._key(match, time, rows), match) for match in found)
                 ordered = heapq.merge(ordered, later, key=itemgetter(0), reverse=True)
             lazy[level] = self._batch(map(itemgetter(1), ordered), time)
-        for (module, base), activations in lazy.items():
-            heapq.heappush(module.heap, (base - time, activations, None))
+        for level, activations in lazy.items():
+            level.push((activations, time, None))
 
     def activate(self, matches: list[Match]) -> None:
         """Put matches on the agenda outside any event, each newer than the one before."""
@@ -141,11 +138,8 @@ class Agenda:
 
     def take(self, module: Module) -> list[Match]:
         """Empty a module's agenda, and return its activations with the last to fire first."""
-        matches = []
-        while module.heap:
-            matches += self._drain(heapq.heappop(module.heap))
-        module.claims.clear()
-        self._runtime.interrupted = True
+        matches = self.waiting(module)
+        module.clear_agenda()
         return matches[::-1]
 
     def waiting(self, module: Module) -> list[Match]:
@@ -160,31 +154,34 @@ class Agenda:
                 self._runtime.collector.hold()
             facts = sum(len(template.by_index) for template in self._runtime.templates())
             for module in self._runtime.program.modules.values():
-                if len(module.heap) + len(module.claims) > 256 + 8 * facts:
-                    size += len(self.tidy(module)) + len(module.heap) + len(module.claims)
+                if _size(module) > 256 + 8 * facts:
+                    size += len(self.tidy(module)) + _size(module)
             self.next_tidy = time + max(1024, len(self._runtime.rules), 4 * size)
 
     def tidy(self, module: Module, *, everything: bool = False) -> list[Match]:
         """Drop what can no longer fire, and return the activations that were found on the way."""
-        kept: list[Entry] = []
         found = []
-        for entry in sorted(module.heap, key=itemgetter(0)):
-            if entry[2] and not everything:
-                kept += [entry] * (entry[2][TIME] < DEAD)
-            elif matches := self._drain(entry):
-                time = -entry[0] % 2**44 if self.strategy == "depth" else self._runtime.memory.time
-                kept.append((entry[0], self._batch(matches, time), None))
-                found += matches
-        module.heap[:] = kept
+        module.heap.sort(key=itemgetter(0))
+        for _, stack in module.heap:
+            kept: list[Entry] = []
+            for entry in reversed(stack):
+                _, time, row = entry
+                if row and not everything:
+                    kept += [entry] * (row[TIME] < DEAD)
+                elif matches := self._drain(entry):
+                    kept.append((self._batch(matches, time), time, None))
+                    found += matches
+            stack[:] = kept[::-1]
+        module.heap[:] = filter(itemgetter(1), module.heap)
         for key, (_, token) in list(module.claims.items()):
-            if not kept or any(row[TIME] > DEAD for row in token):
+            if not module.heap or any(row[TIME] > DEAD for row in token):
                 del module.claims[key]
         self._runtime.interrupted = True
         return found
 
     def _drain(self, entry: Entry) -> list[Match]:
         matches = []
-        for branch, token in entry[1]:
+        for branch, token in entry[0]:
             match = Match(branch, token) if branch.lazy else branch.matches[tuple(map(id, token))]
             match.waiting = True
             matches.append(match)

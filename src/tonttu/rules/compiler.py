@@ -239,7 +239,8 @@ class Compiler(Source):
             self._slots([(slot.many, new[n])])[0] if n in new else f"{handle}.fields[{n:d}]"
             for n, slot in enumerate(template.slots)
         ]
-        return f"({self.name(template.memory)}.change({handle}, {tuple_of(texts)}) or 'FALSE')"
+        change, slots = self.name(template.memory.change), sum(1 << n for n in new)
+        return f"({change}({handle}, {tuple_of(texts)}, {slots:d}) or 'FALSE')"
 
     def _do(self, result: str | None, actions: Sequence[tuple[Expr, Site]]) -> None:
         outer = self.site

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tonttu.core import InputError
+from tonttu.rules.filing import mover
 from tonttu.rules.tables import Row
 from tonttu.rules.templates import Fields, Template
 from tonttu.rules.values import Address, to_python
@@ -112,6 +113,7 @@ class Memory:
         self.unlisted: list[Fact] = []  # Left out of `by_fields` while they change in place.
         self.watcher: Callable[[str, Fact], None] | None = None
         self.duplicates = False
+        self.eager = False  # Whether any matcher keeps matches.
         self.frozen = False  # Conditions are being tested.
         self._dropping = False
 
@@ -126,14 +128,33 @@ class Memory:
         fact.template, fact.index = template, self.last_index + 1
         return self.enter(fact, fields)
 
-    def change(self, fact: Fact, fields: Fields) -> Fact | None:
-        """Give a fact new fields. The result is as for `add`."""
+    def change(self, fact: Fact, fields: Fields, slots: int = -1) -> Fact | None:
+        """Give a fact new fields, of which `slots` has a bit set for each that may differ.
+
+        The result is as for `add`.
+        """
         if not fact.time:
             # CLIPS says so and goes on, and programs are written to that.
             warnings.warn(f"{fact!r} was not modified: it has been retracted", stacklevel=1)
             return None
         if fields == fact.fields:
             return fact
+        template = fact.template
+        if not (self.eager or self.watcher or self.duplicates or self.frozen or self.unlisted):
+            # Nothing looks at the facts between the two events, so the row moves in one step.
+            if slots not in template.movers:
+                template.movers[slots] = mover(template, slots)
+            move, by_fields = template.movers[slots], template.by_fields
+            if move and by_fields.setdefault(fields, fact) is fact:
+                by_fields.pop(fact.fields, None)
+                old = fact.rows
+                time = self.time = fact.time = self.time + 2
+                rows = fact.rows = [move(old[0], fields, time)]
+                fact.fields, fact.origin, fact.route = fields, self.origin, None
+                self.epoch += 1
+                self.changed(old, time - 1, False)
+                self.changed(rows, time, True)
+                return fact
         self._leave(fact)
         try:
             return self.enter(fact, fields)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from heapq import heappush
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tonttu.core import Place
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 Expr: TypeAlias = tuple[Any, ...]
 Constants: TypeAlias = tuple[Value, ...]
 Activation: TypeAlias = tuple["Branch", Token]
-Entry: TypeAlias = tuple[Any, Iterator[Activation], Any]  # See `Agenda`.
+# What one event activated, perhaps not found yet; its time; and any row without which it is empty.
+Entry: TypeAlias = tuple[Iterator[Activation], int, Any]
+Heap: TypeAlias = list[tuple[Any, list[Entry]]]  # See `Agenda`.
 NEVER = 2**62
 
 
@@ -149,6 +152,21 @@ class Shape:
         return next((sites[-1] for step, sites in pairs if sites and step.has(tests)), None)
 
 
+class Level:
+    """The entries of one rank in a module's agenda, the newest last."""
+
+    __slots__ = ("heap", "item", "stack")
+
+    def __init__(self, heap: Heap, rank: Any) -> None:
+        self.stack: list[Entry] = []
+        self.heap, self.item = heap, (rank, self.stack)
+
+    def push(self, entry: Entry) -> None:
+        if not self.stack:
+            heappush(self.heap, self.item)
+        self.stack.append(entry)
+
+
 @dataclass(eq=False, slots=True)
 class Module:
     """A `defmodule`: its constructs by kind and name, and its agenda."""
@@ -157,8 +175,14 @@ class Module:
     imports: list[tuple["Module", str | None, frozenset[str] | None]] = field(default_factory=list)
     exports: list[tuple[str | None, frozenset[str] | None]] = field(default_factory=list)
     constructs: dict[tuple[str, str], Any] = field(default_factory=dict)
-    heap: list[Entry] = field(default_factory=list)
+    heap: Heap = field(default_factory=list)
+    levels: dict[int, Level] = field(default_factory=dict)  # By salience.
     claims: dict[tuple[Any, ...], tuple[int, Token]] = field(default_factory=dict)
+
+    def clear_agenda(self) -> None:
+        while self.heap:
+            self.heap.pop()[1].clear()
+        self.claims.clear()
 
 
 @dataclass(eq=False, slots=True)
@@ -178,6 +202,14 @@ class Rule:
     @property
     def full_name(self) -> str:
         return self.name if self.module.name == "MAIN" else f"{self.module.name}::{self.name}"
+
+    @property
+    def level(self) -> Level:
+        """Where its activations wait under the depth strategy."""
+        levels = self.module.levels
+        if self.salience not in levels:
+            levels[self.salience] = Level(self.module.heap, -self.salience)
+        return levels[self.salience]
 
     def place(self) -> Place:
         return self.read().place()

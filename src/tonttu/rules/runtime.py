@@ -248,8 +248,7 @@ class Runtime:
         for fact in self.facts():
             memory.remove(fact)
         for module in program.modules.values():
-            module.heap.clear()
-            module.claims.clear()
+            module.clear_agenda()
         memory.last_index, memory.support, self._fault = 0, None, None
         self.timers.clear()
         self.goals.clear()
@@ -321,18 +320,21 @@ class Runtime:
                 module = self.program.current = focus[-1]
                 heap, self.interrupted = module.heap, False
                 while heap:
-                    entry = heap[0]
-                    for activation in entry[1]:
+                    stack = heap[0][1]
+                    entry = stack[-1]
+                    for activation in entry[0]:
                         branch, token = memory.origin = activation
                         if branch.fire:
                             branch.fire(token, branch.constants)
                         elif not self._fire_slowly(branch, token, fired):
                             continue
                         fired += 1
-                        if self.interrupted or fired == most or heap[0] is not entry:
+                        if self.interrupted or fired == most or heap[0][1][-1] is not entry:
                             break
                     else:
-                        heappop(heap)
+                        del stack[-1]
+                        if not stack:
+                            heappop(heap)
                         continue
                     if self.interrupted or fired == most:
                         break

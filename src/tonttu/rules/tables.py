@@ -10,7 +10,7 @@ whether a row is both alive and older than an event.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, product
+from itertools import chain, islice, product
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -59,8 +59,9 @@ class Table:
 
     def rows(self) -> list[Row]:
         """Return the rows, oldest first."""
-        if () in self.by_columns:
-            return self.by_columns[()].get((), [])[:]
+        if self.by_columns and not self.ambiguous:
+            buckets = min(self.by_columns.values(), key=len).values()
+            return sorted(chain.from_iterable(buckets), key=itemgetter(TIME))
         facts = sorted(self.template.by_index.values(), key=attrgetter("time"))
         return [row for fact in facts for row in fact.rows if row[TABLE] is self]
 
@@ -75,11 +76,16 @@ class Table:
             self.template.refile()
         return self.by_columns[columns]
 
-    def having(self, wanted: dict[int, Value]) -> list[Row]:
-        """Return the rows that have these values in these columns, oldest first."""
+    def place(self, wanted: dict[int, Value]) -> tuple[Buckets, Any]:
+        """Return the index and the key for the rows that have these values in these columns."""
         columns = tuple(sorted(wanted))
         key = wanted[columns[0]] if len(columns) == 1 else tuple([wanted[c] for c in columns])
-        return self.index(columns).get(key, [])
+        return self.index(columns), key
+
+    def having(self, wanted: dict[int, Value]) -> list[Row]:
+        """Return those rows, oldest first."""
+        index, key = self.place(wanted)
+        return index.get(key, [])
 
     def oldest(self, wanted: dict[int, Value]) -> int:
         """Return a time before which no row has these values, now or later. It makes no index."""

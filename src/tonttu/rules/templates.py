@@ -85,6 +85,7 @@ class Template:
 
     file: Callable[["Fact", Fields, int], list[Row]]
     unfile: Callable[[list[Row]], None]
+    movers: dict[int, Callable[[Row, Fields, int], Row] | None]  # See `filing.mover`.
 
     def __init__(
         self, name: str, module: str, memory: "Memory", slots: Sequence[Slot] | None = None
@@ -124,7 +125,7 @@ class Template:
             self.unfile = unfiler(self)
             self.unfile(rows)
 
-        self.file, self.unfile = file, unfile
+        self.file, self.unfile, self.movers = file, unfile, {}
         self.memory.version += 1
 
     def number(self, slot: str) -> int:

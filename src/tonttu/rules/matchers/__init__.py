@@ -66,7 +66,7 @@ class Matching:
             kind = BitVector if BitVector.accepts(branch) else Rete
         if kind not in self._eager:
             self._eager[kind] = kind(self._runtime)
-            self._runtime.memory.changed = self._changed
+            self._runtime.memory.changed, self._runtime.memory.eager = self._changed, True
         return self._eager[kind]
 
     def add(self, branches: list[Branch]) -> None:

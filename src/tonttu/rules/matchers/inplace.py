@@ -13,9 +13,10 @@ from heapq import heappush
 from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.facts import Fact
+from tonttu.rules.filing import reads
 from tonttu.rules.matchers.leads import NO_CHECK, Lead, follow, lead_of
 from tonttu.rules.matchers.seeds import cuts_of, within
-from tonttu.rules.model import Entry
+from tonttu.rules.model import Level
 from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row, key_of
 from tonttu.rules.templates import Fields
 
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
 _LONGEST = 48  # Seeds that are worth going through one by one.
 _MATES = 8  # The most facts of one bucket that are worked out together.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
-# Whether it is for the new row; a heap and its base; a column and its cuts; which leads apply
+# Whether it is for the new row; its level; a column and its cuts; which leads apply
 # between each two cuts; and the leads.
-_Part = tuple[bool, list[Entry], int, int, tuple[float, ...], tuple[bytes, ...], tuple[Lead, ...]]
+_Part = tuple[bool, Level, int, tuple[float, ...], tuple[bytes, ...], tuple[Lead, ...]]
 
 
 class Route:
@@ -62,14 +63,14 @@ class InPlace:
                 memory.relist()
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
         if route.buckets is None or memory.frozen or fields == fact.fields:
-            return memory.change(fact, fields)
+            return memory.change(fact, fields, slots)
         if route.listed:
             by_fields = fact.template.by_fields
             if route.epoch == memory.epoch and route.alone:
                 route.listed = False
                 memory.unlisted.append(fact)
             elif by_fields.setdefault(fields, fact) is not fact:
-                return memory.change(fact, fields)
+                return memory.change(fact, fields, slots)
             del by_fields[fact.fields]
         old = fact.rows[0]
         time = memory.time = fact.time = memory.time + 2
@@ -91,7 +92,7 @@ class InPlace:
             memory.changed([old], time - 1, False)
             memory.changed([row], time, True)
             return fact
-        for asserted, heap, base, column, cuts, picks, leads in route.parts:
+        for asserted, level, column, cuts, picks, leads in route.parts:
             entering = row if asserted else old
             value, passed = entering[column], []
             try:
@@ -104,21 +105,23 @@ class InPlace:
                     else:
                         passed.append(lead)
                 if value != value:
-                    passed = self._unchecked(entering, asserted, heap, base)
+                    passed = self._unchecked(entering, asserted, level)
             except TypeError:
-                passed = self._unchecked(entering, asserted, heap, base)
+                passed = self._unchecked(entering, asserted, level)
             if passed:
                 when = time if asserted else time - 1
                 search = follow(passed, entering, when, memory)
-                heappush(heap, (base - when, search, asserted and row))
+                if not level.stack:
+                    heappush(level.heap, level.item)
+                level.stack.append((search, when, asserted and row))
         if time > self._agenda.next_tidy:
             self._agenda.tidy_if_due()
         return fact
 
-    def _unchecked(self, row: Row, asserted: bool, heap: list[Entry], base: int) -> list[Lead]:
+    def _unchecked(self, row: Row, asserted: bool, level: Level) -> list[Lead]:
         """Return leads that leave all to the searches, for a value that is not a number."""
-        parts = [p for p in self._lazy.parts(row, asserted) if p.heap is heap and p.base == base]
-        return [(*NO_CHECK, seed, seed.branch) for part in parts for seed in part.everything.seeds]
+        parts = [p for p in self._lazy.steady_parts(row, asserted, 0) or () if p.level is level]
+        return [(*NO_CHECK, seed, seed.branch) for part in parts for seed in part.seeds]
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
@@ -151,7 +154,7 @@ class InPlace:
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
         memory, tables = self._memory, fact.template.tables
-        watched = memory.watcher or memory.duplicates or memory.changed != self._lazy.changed
+        watched = memory.watcher or memory.duplicates or memory.eager
         if watched or not fact.time or len(tables) != 1 or tables[0].layout:
             return None
         row, buckets = fact.rows[0], []
@@ -166,14 +169,11 @@ class InPlace:
         """Return the seeds that may find a match, whatever values the slots take."""
         parts: list[_Part] = []
         for asserted in (False, True):
-            plan = self._lazy.parts(row, asserted)
-            node = row[TABLE].sieves[asserted]
-            while node.column and not _is_among(node.column, slots):
-                node = node.branches.get(row[node.column], node.other)
-            if node.plan is None:
+            plan = self._lazy.steady_parts(row, asserted, slots << FIRST_SLOT)
+            if plan is None:
                 return None
             for part in plan:
-                if len(part.everything.seeds) > _LONGEST:
+                if len(part.seeds) > _LONGEST:
                     return None
                 spans: list[tuple[float, float, int]] = []
                 leads: list[Lead] = []
@@ -185,15 +185,11 @@ class InPlace:
                     cuts = cuts_of(spans)
                     picks = [bytes(within(spans, start)) for start in (-math.inf, *cuts)]
                     table = tuple(cuts), tuple(picks), tuple(leads)
-                    parts.append((asserted, part.heap, part.base, part.column, *table))
+                    parts.append((asserted, part.level, part.column, *table))
         return tuple(parts)
 
 
 @lru_cache(maxsize=1024)
 def _steady_key(columns: tuple[int, ...], slots: int) -> Callable[[Row], Any] | None:
     """Return what takes an index's key from a row, unless a change to the slots may alter it."""
-    return None if any(_is_among(column, slots) for column in columns) else key_of(columns)
-
-
-def _is_among(column: int, slots: int) -> bool:
-    return column >= FIRST_SLOT and bool(slots >> column - FIRST_SLOT & 1)
+    return None if reads(columns, slots) else key_of(columns)

@@ -9,27 +9,65 @@ A match is due to the newest event that made it true: the assertion of its newes
 event that let it through a `not` or `exists`. Events of the second sort claim the matches that they
 find, so that older events leave those alone.
 
+Many programs work in phases, with a first pattern such as `(phase match)` in each rule. That is a
+gate: while no fact passes it, the seeds behind it are left out.
+
 This is exact if conditions are pure and each `not` or `exists` holds one pattern.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from heapq import heappush
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tonttu.rules.agenda import Level, level_of
 from tonttu.rules.collector import Hold
-from tonttu.rules.matchers.plans import Planner, bounds
-from tonttu.rules.matchers.seeds import Part, Seed, play
+from tonttu.rules.matchers.seeds import Part, Seed, play, rank_of
 from tonttu.rules.matchers.sieve import Sieve
-from tonttu.rules.model import Activation, Branch
+from tonttu.rules.matchers.thresholds import bounds
+from tonttu.rules.model import Activation, Branch, Level, Step
 from tonttu.rules.order import Join, Network, entry_key
-from tonttu.rules.tables import FACT, TABLE, Row, Table
+from tonttu.rules.tables import FACT, TABLE, Buckets, Row, Table
 
 if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
-_GATE_RULES = 4  # A first pattern that this many rules share is worth checking ahead for all.
+_GATES = 60  # The most that are kept track of, each as a bit.
+_STATES = 32  # Of its gates, after which a leaf takes them all as open.
+_is_witness = attrgetter("join.step.exists")
+
+
+class _Gate(NamedTuple):
+    bit: int
+    buckets: Buckets
+    key: Any
+
+
+class _Leaf:
+    """The seeds that rows with some constants start, and the gates that they pass."""
+
+    __slots__ = ("gates", "has_exists", "mask", "parts", "seeds")
+
+    def __init__(self, items: list[Seed | _Gate]) -> None:
+        self.seeds = sorted([item for item in items if isinstance(item, Seed)], key=rank_of)
+        self.gates = [item for item in items if isinstance(item, _Gate)]
+        self.has_exists = any(map(_is_witness, self.seeds))
+        self.mask = sum({seed.gate for seed in self.seeds})
+        self.parts: dict[int, list[Part]] = {}  # By which of the gates in `mask` are open.
+
+    def parts_at(self, opened: int) -> list[Part]:
+        """Return by level the seeds that are not behind a shut gate."""
+        if len(self.parts) == _STATES:
+            self.mask, self.parts = 0, {}
+        opened &= self.mask
+        if opened not in self.parts:
+            levels: dict[Level, list[Seed]] = {}
+            shut = self.mask ^ opened
+            for seed in self.seeds:
+                if not seed.gate & shut:
+                    levels.setdefault(seed.level, []).append(seed)
+            self.parts[opened] = [Part(level, seeds) for level, seeds in levels.items()]
+        return self.parts[opened]
 
 
 def _play_each(pairs: list[tuple[Seed, Row]], time: int) -> Iterator[Activation]:
@@ -39,13 +77,13 @@ def _play_each(pairs: list[tuple[Seed, Row]], time: int) -> Iterator[Activation]
 
 class Lazy:
     def __init__(self, runtime: "Runtime", network: Network) -> None:
-        self._network = network
-        self._agenda, self._search, self._planner = runtime.agenda, runtime.search, Planner(runtime)
+        self._runtime, self._network = runtime, network
+        self._agenda, self._search = runtime.agenda, runtime.search
         self._branches: dict[Branch, None] = {}
         self._joins: dict[tuple[Table, bool], dict[Join, None]] | None = None
         self._sieved: list[Table] = []
-        self._plans: dict[Sieve[Seed], list[Part]] = {}
-        self._gated: list[Sieve[Seed]] = []  # Leaves that left out seeds behind a shut gate.
+        self._gates: dict[Join, _Gate] = {}
+        self._opened = 0  # The bits of the gates that some fact passes.
 
     def add(self, branch: Branch) -> None:
         self._branches[branch] = None
@@ -60,32 +98,32 @@ class Lazy:
             self._joins = None
             while self._sieved:
                 self._sieved.pop().sieves[:] = None, None
-            self._plans.clear()
-            self._gated.clear()
 
     def changed(self, rows: list[Row], time: int, asserted: bool) -> None:
-        """Put an event on the agenda. Most have one row and a plan, and that is kept quick."""
-        parts = None
+        """Put an event on the agenda. Most have one row and one leaf, and that is kept quick."""
+        leaf = None
         if len(rows) == 1:
             row = rows[0]
             if node := row[TABLE].sieves[asserted]:
                 while node.column:
                     node = node.branches.get(row[node.column], node.other)
-                parts = node.plan
-            if parts is None:
-                parts = self.parts(row, asserted)
-                parts = None if any(part.has_exists for part in parts) else parts
-        if parts is not None:
-            for part in parts:
+                leaf = node.plan
+        if leaf and not leaf.has_exists:
+            if leaf.gates:
+                self._swing(leaf.gates)
+            parts = leaf.parts.get(self._opened & leaf.mask)
+            for part in leaf.parts_at(self._opened) if parts is None else parts:
                 if seeds := (part.sift or part.choose)(row):
-                    first = seeds[0]
+                    first, level = seeds[0], part.level
                     search = (
                         first.run(row, time, first) if len(seeds) == 1 else play(seeds, row, time)
                     )
-                    heappush(part.heap, (part.base - time, search, asserted and row))
+                    if not level.stack:
+                        heappush(level.heap, level.item)
+                    level.stack.append((search, time, asserted and row))
         elif rows:
-            for (module, base), search in self.collect(rows, time, asserted).items():
-                heappush(module.heap, (base - time, search, None))
+            for level, search in self.collect(rows, time, asserted).items():
+                level.push((search, time, None))
         if time > self._agenda.next_tidy:
             self._agenda.tidy_if_due()
 
@@ -94,15 +132,24 @@ class Lazy:
     ) -> dict[Level, Iterator[Activation]]:
         """Return the search that an event starts at each level."""
         levels: dict[Level, list[tuple[Seed, Row]]] = {}
-        for row in rows:
-            for part in self.parts(row, asserted):
+        leaves = [(leaf, row) for row in rows for leaf in self._leaves(row, asserted)]
+        for leaf, _ in leaves:
+            self._swing(leaf.gates)
+        for leaf, row in leaves:
+            for part in leaf.parts_at(self._opened):
                 for seed in part.choose(row):
                     if not seed.join.step.exists or self._is_first_witness(seed, row):
                         levels.setdefault(part.level, []).append((seed, row))
         for pairs in levels.values():
             if len(rows) > 1:
                 pairs.sort(key=lambda pair: entry_key(pair[0].join, pair[1]), reverse=True)
+            elif len(leaves) > 1:
+                pairs.sort(key=lambda pair: pair[0].rank)
         return {level: _play_each(pairs, time) for level, pairs in levels.items()}
+
+    def _swing(self, gates: list[_Gate]) -> None:
+        for bit, index, key in gates:
+            self._opened = self._opened | bit if key in index else self._opened & ~bit
 
     def _is_first_witness(self, seed: Seed, row: Row) -> bool:
         pattern, search = seed.pattern, self._search
@@ -112,71 +159,72 @@ class Lazy:
             x[FACT] is not row[FACT] and search.accepts(seed.branch, pattern, x) for x in others
         )
 
-    def parts(self, row: Row, asserted: bool) -> list[Part]:
-        """Return the seeds for a row by level, and leave them at its leaf for next time."""
-        with Hold():
-            sieve = row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)
-            leaf = sieve.leaf(row)
-            return self._plans[leaf] if leaf in self._plans else self._plan(leaf)
+    def steady_parts(self, row: Row, asserted: bool, columns: int) -> list[Part] | None:
+        """Return a row's seeds, if they are the same whatever the columns with set bits hold."""
+        self._leaves(row, asserted)
+        node = row[TABLE].sieves[asserted]
+        while node.column and not columns >> node.column & 1:
+            node = node.branches.get(row[node.column], node.other)
+        leaf: _Leaf | None = node.plan
+        return leaf.parts_at(self._opened) if leaf and not leaf.has_exists else None
 
-    def _sieve(self, table: Table, asserted: bool) -> Sieve[Seed]:
-        if self._joins is None:
-            self._network.link()
-            self._joins = {}
-            for branch in self._branches:
-                for join in branch.joins:
-                    if pattern := join.step.pattern or join.step.sole:
-                        key = pattern.table, join.step.exists or not join.step.group
-                        self._joins.setdefault(key, {})[join] = None
-        seeds = []
-        shared: dict[Level, Level] = {}
-        for join in self._joins.get((table, asserted), ()):
-            levels: dict[Level, list[Branch]] = {}
-            for branch in join.branches:
-                if branch.lazy:
-                    levels.setdefault(level_of(branch.rule), []).append(branch)
-            for level, branches in levels.items():
-                seed = Seed(self._planner, join, branches, 0)
-                seed.level = shared.setdefault(level, level)
-                seeds.append(seed)
-        seeds.sort(key=lambda seed: (*seed.join.alpha.rank, -seed.join.serial), reverse=asserted)
-        for rank, seed in enumerate(seeds):
-            seed.rank, seed.bounds = rank, bounds(seed.branch, seed.join)
-            first = seed.branch.joins[0]
-            plain = first.step.pattern and not first.step.pattern.own
-            seed.gate = first if plain and len(first.branches) >= _GATE_RULES else None
-        sieve = Sieve([(seed.pattern.wants(seed.branch), seed) for seed in seeds], [])
-        table.sieves[asserted] = sieve
+    def _leaves(self, row: Row, asserted: bool) -> list[_Leaf]:
+        nodes = (row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)).leaves(row)
+        for node in nodes:
+            node.plan = node.plan or _Leaf(node.items or [])
+        return [node.plan for node in nodes]
+
+    def _link(self) -> dict[tuple[Table, bool], dict[Join, None]]:
+        """Choose the gates, and return the joins that rows of each table come to or go from."""
+        self._network.link()
+        joins: dict[tuple[Table, bool], dict[Join, None]] = {}
+        for branch in self._branches:
+            for join in branch.joins:
+                if pattern := join.step.pattern or join.step.sole:
+                    key = pattern.table, join.step.exists or not join.step.group
+                    joins.setdefault(key, {})[join] = None
+        gated = {shape for shape in {b.shape for b in self._branches} if _is_gated(shape.steps)}
+        firsts = Counter([b.joins[0] for b in self._branches if b.shape in gated])
+        self._gates, self._opened = {}, 0
+        for number, (join, _) in enumerate(firsts.most_common(_GATES)):
+            assert join.step.pattern
+            place = join.step.pattern.table.place(join.step.pattern.wants(join.branches[0]))
+            self._gates[join] = _Gate(1 << number, *place)
+        self._swing([*self._gates.values()])
+        return joins
+
+    def _sieve(self, table: Table, asserted: bool) -> Sieve[Seed | _Gate]:
+        with Hold():
+            if self._joins is None:
+                self._joins = self._link()
+            items: list[tuple[dict[int, Any], Seed | _Gate]] = [
+                (seed.pattern.wants(seed.branch), seed)
+                for seed in self._seeds(self._joins.get((table, asserted), {}), asserted)
+            ]
+        for join, gate in self._gates.items():
+            if (pattern := join.step.pattern) and pattern.table is table:
+                items.append((pattern.wants(join.branches[0]), gate))
+        sieve = table.sieves[asserted] = Sieve(items)
         self._sieved.append(table)
         return sieve
 
-    def _is_open(self, gate: Join) -> bool:
-        assert gate.step.pattern
-        return bool(self._search.candidates(gate.branches[0], gate.step.pattern, ()))
+    def _seeds(self, joins: dict[Join, None], asserted: bool) -> list[Seed]:
+        seeds: list[Seed] = []
+        for join in sorted(joins, key=lambda j: (j.alpha.rank, -j.serial), reverse=asserted):
+            levels: dict[Level, list[Branch]] = {}
+            for branch in join.branches:
+                if branch.lazy:
+                    levels.setdefault(branch.rule.level, []).append(branch)
+            for level, branches in levels.items():
+                seed = Seed(self._runtime, join, branches, 0)
+                gate = self._gates.get(seed.branch.joins[0])
+                seed.level, seed.gate = level, gate.bit if gate else 0
+                seed.rank, seed.bounds = len(seeds), bounds(seed.branch, join)
+                seeds.append(seed)
+        return seeds
 
-    def _plan(self, leaf: Sieve[Seed]) -> list[Part]:
-        """Work out a leaf's plan. Its seeds whose gate has no fact are left out until one comes."""
-        assert leaf.items is not None
-        seeds = sorted(leaf.items, key=attrgetter("rank"))
-        gates = set(filter(None, map(attrgetter("gate"), seeds)))
-        opens = not gates.isdisjoint(map(attrgetter("join"), seeds))
-        shut = {gate for gate in gates if not self._is_open(gate)}
-        if shut:
-            seeds = [seed for seed in seeds if seed.gate not in shut]
-        levels: dict[Level, list[Seed]] = dict.fromkeys(map(attrgetter("level"), seeds), seeds)
-        if len(levels) > 1:
-            levels = {level: [] for level in levels}
-            for seed in seeds:
-                levels[seed.level].append(seed)
-        parts = [Part(level, seeds) for level, seeds in levels.items()]
-        if opens:
-            for other in self._gated:
-                other.plan = None
-                del self._plans[other]
-            self._gated.clear()
-            return parts
-        self._plans[leaf] = parts
-        self._gated += [leaf] * bool(shut)
-        if not any(part.has_exists for part in parts):
-            leaf.plan = parts  # An `exists` needs the check that `collect` makes.
-        return parts
+
+def _is_gated(steps: tuple[Step, ...]) -> bool:
+    """Tell whether steps follow a first pattern of constants alone, and none is joined to it."""
+    joined = [at for step in steps for pattern in step.patterns() for _, at, _ in pattern.joins]
+    return bool(steps[1:] and steps[0].pattern and not steps[0].pattern.own and 0 not in joined)

@@ -11,8 +11,9 @@ from operator import itemgetter
 from typing import Any
 
 from tonttu.rules.facts import Memory
-from tonttu.rules.matchers.plans import bounds, only_thresholds
+from tonttu.rules.matchers.plans import key_text
 from tonttu.rules.matchers.seeds import Seed
+from tonttu.rules.matchers.thresholds import bounds, only_thresholds
 from tonttu.rules.model import Activation
 from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FACT, FIRST_SLOT, Row
@@ -33,7 +34,7 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
     """
     branch = seed.branch
     if seed.finder_slots != slots:
-        made, key = branch.shape.made, (seed.prepared(), slots)
+        made, key = branch.shape.made, (seed.plan().run, slots)
         if key not in made:
             made[key] = _finder(seed, slots)
         seed.finder_slots, seed.finder, seed.exact = slots, made[key], only_thresholds(branch)
@@ -74,12 +75,12 @@ def _last_below(end: float) -> float:
 
 def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
     """Return what makes the probes that read none of the slots, and gives their buckets by step."""
-    cells = [f"s[{FIRST_SLOT + n:d}]" for n in range(slots.bit_length()) if slots >> n & 1]
+    cells = [("s", FIRST_SLOT + n) for n in range(slots.bit_length()) if slots >> n & 1]
     source, found = Source("s, c"), {}
-    for probe in seed.probes:
-        if not any(cell in probe.key for cell in cells):
+    for probe in seed.plan().probes:
+        if not any(cell in probe.cells for cell in cells):
             name = source.temporary()
-            source.line(f"{name} = {source.name(probe.buckets)}.get({probe.key})")
+            source.line(f"{name} = {source.name(probe.buckets)}.get({key_text(probe.cells)})")
             if probe.present is not None:
                 source.line(f"if {'not ' * probe.present}{name}: return None")
             found[probe.depth] = f"({probe.depth:d}, {name})"

@@ -241,16 +241,17 @@ class Rete:
 
     def changed(self, rows: list[Row], asserted: bool) -> None:
         for row in rows:
-            for reader in self._sieve(row[TABLE]).leaf(row).items or ():
-                if not asserted:
-                    reader.leave(row)
-                elif self.search.accepts(reader.branch, reader.pattern, row):
-                    reader.enter(row)
+            for leaf in self._sieve(row[TABLE]).leaves(row):
+                for reader in leaf.items or ():
+                    if not asserted:
+                        reader.leave(row)
+                    elif self.search.accepts(reader.branch, reader.pattern, row):
+                        reader.enter(row)
 
     def _sieve(self, table: Table) -> Sieve[_Reader]:
         if table not in self._sieves:
             readers = [reader for node in self._nodes.values() for reader in node.readers()]
             self._sieves[table] = Sieve(
-                [(r.pattern.wants(r.branch), r) for r in readers if r.pattern.table is table], []
+                [(r.pattern.wants(r.branch), r) for r in readers if r.pattern.table is table]
             )
         return self._sieves[table]

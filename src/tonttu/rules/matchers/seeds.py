@@ -3,21 +3,26 @@
 import math
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import compress, repeat
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from tonttu.rules.agenda import Level
-from tonttu.rules.matchers.plans import Planner, Probe
-from tonttu.rules.model import Activation, Branch, Pattern
+from tonttu.rules.matchers.plans import Plan, key_text, plan_for
+from tonttu.rules.model import Activation, Branch, Level, Pattern
 from tonttu.rules.order import Join
 from tonttu.rules.source import Source
 from tonttu.rules.tables import Row
 
+if TYPE_CHECKING:
+    from tonttu.rules.runtime import Runtime
+
 _HOT = 300  # Uses after which a choice is worth generating code for.
+_CROWD = 64  # Seeds that are worth probing for in bulk until then.
 _LOOKS = 4  # Times that a seed looks for a reason not to generate its search.
-_LONGEST = 8  # Steps in one generated function. Python limits how deep its blocks nest.
 _Item = TypeVar("_Item")
+_Sift = Callable[[Row], list["Seed"]]
+rank_of = attrgetter("rank")
 
 
 def cuts_of(spans: list[tuple[float, float, _Item]]) -> list[float]:
@@ -37,23 +42,23 @@ class Seed:
     """
 
     __slots__ = (
-        "bounds", "branch", "branches", "children", "constants", "depth", "earliest", "exact",
-        "finder", "finder_slots", "gate", "join", "level", "looks", "planner", "probes", "rank",
-        "run",
+        "_plan", "bounds", "branch", "branches", "children", "constants", "depth", "earliest",
+        "exact", "finder", "finder_slots", "gate", "join", "level", "looks", "rank", "run",
+        "runtime",
     )  # fmt: skip
     bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
-    gate: Join | None  # A first pattern that many rules wait for.
+    gate: int  # The bit of its first pattern, if that is a gate.
     level: Level
     rank: int  # Among the seeds of its table, in firing order.
     run: Callable[..., Iterator[Activation]]
     children: list["Seed"]
     finder: Callable[..., Any]
     exact: bool
+    _plan: Plan
 
-    def __init__(self, planner: Planner, join: Join, branches: list[Branch], depth: int) -> None:
-        self.planner, self.join, self.branches, self.depth = planner, join, branches, depth
+    def __init__(self, runtime: "Runtime", join: Join, branches: list[Branch], depth: int) -> None:
+        self.runtime, self.join, self.branches, self.depth = runtime, join, branches, depth
         self.branch, self.constants = branches[0], branches[0].constants
-        self.probes: Sequence[Probe] = ()
         self.finder_slots = -1  # See `lead_of`, which sets `finder` and `exact` for these.
         self.run = _prepare_and_run
         self.earliest, self.looks = 0, _LOOKS  # No event before `earliest` has a match.
@@ -64,23 +69,25 @@ class Seed:
         assert pattern
         return pattern
 
-    def _prepare(self) -> None:
-        """Get the search, and the children for where the rules part ways."""
-        branches, joins = self.branches, self.branch.joins
-        end = max(self.depth, self.join.depth + 1)
-        for join in joins[end : end + _LONGEST]:
-            if len(branches) > 1 and any(join not in branch.joins for branch in branches):
-                break
-            end += 1
-        ways: dict[Join | Branch, list[Branch]] = {}
-        if len(branches) > 1 or end < len(joins):
-            for branch in branches:
-                way = branch.joins[end] if end < len(branch.joins) else branch
-                ways.setdefault(way, []).append(branch)
-            order = sorted(ways, key=lambda way: way.serial)
-            self.children = [Seed(self.planner, self.join, ways[way], end) for way in order]
-        search = self.planner.search(self.branch, self.join, self.depth, end, bool(ways))
-        self.run, self.probes = search
+    def plan(self) -> Plan:
+        """Return the search. It is made on first use, with the children."""
+        if self.run is _prepare_and_run:
+            branches, joins = self.branches, self.branch.joins
+            shared = len(joins)
+            for other in branches[1:]:
+                shared = min(shared, len(other.joins))
+                while other.joins[shared - 1] is not joins[shared - 1]:
+                    shared -= 1
+            self._plan = plan_for(self.runtime, self, shared)
+            self.run, end = self._plan[:2]
+            if len(branches) > 1 or end < len(joins):
+                ways: dict[Join | Branch, list[Branch]] = {}
+                for branch in branches:
+                    way = branch.joins[end] if end < len(branch.joins) else branch
+                    ways.setdefault(way, []).append(branch)
+                order = sorted(ways, key=attrgetter("serial"))
+                self.children = [Seed(self.runtime, self.join, ways[way], end) for way in order]
+        return self._plan
 
     def is_early(self, time: int) -> bool:
         """Tell whether a pattern has no row as old as an event, so that no search need be made."""
@@ -95,106 +102,136 @@ class Seed:
                         break
         return time < self.earliest
 
-    def prepared(self) -> Callable[..., Iterator[Activation]]:
-        """Return the search, which is made on first use."""
-        if self.run is _prepare_and_run:
-            self._prepare()
-        return self.run
-
 
 def _prepare_and_run(row: Row, time: int, seed: Seed, *token: Any) -> Iterator[Activation]:
     if seed.run is not _prepare_and_run or not seed.is_early(time):
-        yield from seed.prepared()(row, time, seed, *token)
+        yield from seed.plan().run(row, time, seed, *token)
 
 
 def play(seeds: list[Seed], row: Row, time: int) -> Iterator[Activation]:
     """Return the searches of some seeds from one row, one after another."""
     for seed in seeds:
         yield from seed.run(row, time, seed)
+        if row[0] > time and seed.join.step.pattern:
+            return
 
 
 class Choice:
-    """Seeds in firing order. If they are used much, `sift` drops those that are sure to fail."""
+    """Seeds in firing order. If they are used much, a sift drops those that are sure to fail."""
 
-    __slots__ = ("seeds", "sift", "uses")
+    __slots__ = ("bulk", "seeds", "sift", "uses")
 
     def __init__(self, seeds: list[Seed]) -> None:
-        self.seeds, self.uses = seeds, -_HOT
-        self.sift: Callable[[Row], list[Seed]] | None = None
+        self.seeds, self.uses = seeds, 0
+        self.bulk: _Sift | None = None
+        self.sift: _Sift | None = None
 
-    def heat(self) -> None:
-        """Generate `sift`, which makes each distinct probe of the seeds once."""
-        source = Source("s")
-        source.line("seeds = []")
-        names: dict[str, str] = {}
-        for seed in self.seeds:
-            tests = [
-                _spelled(source, seed, probe) for probe in seed.probes if probe.present is not None
-            ]
-            if tests and tests[0] not in names:
-                names[tests[0]] = source.temporary()
-                source.line(f"{names[tests[0]]} = {tests[0]}")
-            passes = " and ".join(names.get(test, test) for test in tests) or True
-            source.line(f"if {passes}: seeds.append({source.name(seed)})")
-        source.line("return seeds")
-        self.sift = source.function()
+    def warm(self, row: Row) -> list[Seed]:
+        """Return the seeds that may find a match from a row, while there is no `sift` yet."""
+        self.uses += 1
+        if self.uses == _HOT:
+            self.sift = _generated_sift(self.seeds)
+        elif self.uses == 2 and len(self.seeds) > _CROWD:
+            self.bulk = _bulk_sift(self.seeds)
+        return self.bulk(row) if self.bulk else self.seeds
 
 
-def _spelled(source: Source, seed: Seed, probe: Probe) -> str:
-    test = probe.test(source)
+def _generated_sift(seeds: list[Seed]) -> _Sift:
+    """Return code that makes the seeds' probes, and each distinct first one once."""
+    source, names = Source("s"), dict[str, str]()
+    source.line("seeds = []")
+    for seed in seeds:
+        plan = seed.plan()
+        tests = plan.tests + [
+            f"{key_text(cells)} {'' if present else 'not '}in {source.name(buckets)}"
+            for buckets, cells, present, depth in plan.probes
+            if present is not None and (depth or not seed.gate)
+        ]
+        tests = [_with_constants(source, seed, test) for test in tests]
+        if tests and tests[0] not in names:
+            names[tests[0]] = source.temporary()
+            source.line(f"{names[tests[0]]} = {tests[0]}")
+        passes = " and ".join(names.get(test, test) for test in tests) or True
+        source.line(f"if {passes}: seeds.append({source.name(seed)})")
+    source.line("return seeds")
+    return source.function()
+
+
+def _with_constants(source: Source, seed: Seed, test: str) -> str:
     return re.sub(r"c\[(\d+)\]", lambda c: source.name(seed.constants[int(c[1])]), test)
+
+
+def _bulk_sift(seeds: list[Seed]) -> _Sift:
+    """Return what makes one probe of each seed, with the rules' constants as columns of a table."""
+    unprobed: list[Seed] = []
+    kinds: dict[object, tuple[Any, dict[tuple[Any, ...], list[Seed]]]] = {}
+    for seed in seeds:
+        for probe in seed.plan().probes:
+            if probe.present and len(dict(probe.cells)) == 2:  # It reads both `s` and `c`.
+                columns = tuple([n if name == "s" else 0 for name, n in probe.cells])
+                key = tuple([name == "c" and seed.constants[n] for name, n in probe.cells])
+                kind = kinds.setdefault(
+                    (id(probe.buckets), columns), ((probe.buckets, columns), {})
+                )
+                kind[1].setdefault(key, []).append(seed)
+                break
+        else:
+            unprobed.append(seed)
+    tables = [
+        (
+            index.__contains__,
+            [*zip(columns, zip(*keys, strict=True), strict=True)],
+            [*keys.values()],
+        )
+        for (index, columns), keys in kinds.values()
+    ]
+
+    def sift(row: Row) -> list[Seed]:
+        found = unprobed[:]
+        for has, columns, groups in tables:
+            keys = zip(*[repeat(row[n]) if n else values for n, values in columns], strict=False)
+            for group in compress(groups, map(has, keys)):
+                found += group
+        return sorted(found, key=rank_of)
+
+    return sift
 
 
 class Part:
     """The seeds of one level at one leaf of a sieve, indexed by thresholds on one column."""
 
-    __slots__ = (
-        "_spans",
-        "base",
-        "choices",
-        "column",
-        "cuts",
-        "everything",
-        "has_exists",
-        "heap",
-        "level",
-        "sift",
-    )
+    __slots__ = ("choices", "column", "cuts", "level", "seeds", "sift")
 
     def __init__(self, level: Level, seeds: list[Seed]) -> None:
-        self.level, self.heap, self.base = level, level[0].heap, level[1]
-        self.everything = Choice(seeds)
-        self.sift: Callable[[Row], list[Seed]] | None = None  # Does all of `choose`, if it can.
-        self._spans: list[tuple[float, float, Seed]] = []
-        self.has_exists = any(map(attrgetter("join.step.exists"), seeds))
+        self.level, self.seeds = level, seeds
+        self.sift: _Sift | None = None  # Does all of `choose`, if it can.
         columns = [column for seed in seeds for column in seed.bounds]
         self.column = max(set(columns), key=columns.count) if columns else 0
-        self.cuts = cuts_of(self.spans()) if columns else []
-        self.choices: list[Choice | None] = [None] * (len(self.cuts) + 1)
+        self.cuts: list[float] | None = None if columns else []
+        self.choices: dict[int, Choice] = {}
 
     def spans(self) -> list[tuple[float, float, Seed]]:
         """Return each seed after the range that it needs the column to be in."""
-        if not self._spans:
-            whole, seeds = (-math.inf, math.inf), self.everything.seeds
-            self._spans = [(*seed.bounds.get(self.column, whole), seed) for seed in seeds]
-        return self._spans
+        whole = -math.inf, math.inf
+        return [(*seed.bounds.get(self.column, whole), seed) for seed in self.seeds]
 
     def choose(self, row: Row) -> list[Seed]:
         """Return the seeds that may find a match from a row."""
-        choice: Choice | None = self.everything
-        if self.cuts:
+        cuts, index = self.cuts, 0
+        if cuts is None:
+            cuts = self.cuts = cuts_of(self.spans())
+        if cuts:
             try:
-                index = bisect(self.cuts, row[self.column])
+                index = bisect(cuts, row[self.column])
             except TypeError:  # Not a number, which the seeds will report.
-                return self.everything.seeds
-            choice = self.choices[index]
+                return self.seeds
+        choice = self.choices.get(index)
         if choice is None:
-            start = self.cuts[index - 1] if index else -math.inf
-            choice = self.choices[index] = Choice(within(self.spans(), start))
-        if choice.sift:
-            return choice.sift(row)
-        choice.uses += 1
-        if not choice.uses:
-            choice.heat()
-            self.sift = self.everything.sift
-        return choice.seeds
+            start = cuts[index - 1] if index else -math.inf
+            seeds = within(self.spans(), start) if cuts else self.seeds
+            choice = self.choices[index] = Choice(seeds)
+        if not choice.sift:
+            return choice.warm(row)
+        if not cuts:
+            self.sift = choice.sift
+        return choice.sift(row)
