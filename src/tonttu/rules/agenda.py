@@ -152,8 +152,9 @@ class Agenda:
         if time > self.next_tidy:
             if self._runtime.running:
                 self._runtime.collector.hold()
-            facts = sum(len(template.by_index) for template in self._runtime.templates())
-            for module in self._runtime.program.modules.values():
+            crowded = [m for m in self._runtime.program.modules.values() if _size(m) > 256]
+            facts = sum(len(t.by_index) for t in self._runtime.templates()) if crowded else 0
+            for module in crowded:
                 if _size(module) > 256 + 8 * facts:
                     size += len(self.tidy(module)) + _size(module)
             self.next_tidy = time + max(1024, len(self._runtime.rules), 4 * size)

@@ -23,28 +23,21 @@ from tonttu.rules.tables import DEAD, TIME, WAY, Row, Token
 
 Key = tuple[int, ...]  # A greater key is created later, and so fires first.
 
-_Path = tuple["Alpha", list[tuple[int, Any]]]
-
-
-class Alpha:
-    """A node of the pattern network."""
-
-    __slots__ = ("rank", "serial")
-
-    def __init__(self, rank: Key, serial: int) -> None:
-        self.rank, self.serial = rank, serial
+# A node of the pattern network is known by its rank, which has the serials of its path in it.
+Alpha = tuple[int, ...]
+_Path = tuple[int, list[tuple[int, Any]]]
 
 
 class Join:
     """A step that the rules with the same steps up to here share."""
 
-    __slots__ = ("alpha", "bounds", "branches", "depth", "key", "offsets", "serial", "step")
+    __slots__ = ("alpha", "bounds", "depth", "key", "offsets", "serial", "step", "users")
     alpha: Alpha  # Only if the step has a pattern, or a sole one.
 
     def __init__(self, key: object, depth: int, step: Step, serial: int) -> None:
         self.key, self.depth, self.step, self.serial = key, depth, step, serial
-        self.branches: list[Branch] = []
-        self.bounds: dict[int, tuple[float, float]] | None = None  # See `plans.bounds`.
+        self.users = 0
+        self.bounds: dict[int, tuple[float, float]] | None = None  # See `thresholds.bounds`.
         self.offsets: list[int] | None = None  # See `way_key`.
 
 
@@ -81,7 +74,7 @@ class Network:
                 join = self._joins[key] = Join(key, len(joins), step, next(self._serials))
                 for path in paths:
                     join.alpha = self._alpha(path, constants)
-            join.branches.append(branch)
+            join.users += 1
             joins.append(join)
             parent = join.serial
         branch.joins, branch.serial = joins, next(self._serials)
@@ -89,8 +82,8 @@ class Network:
     def remove(self, branch: Branch) -> None:
         self.link()
         for join in branch.joins:
-            join.branches.remove(branch)
-            if not join.branches:
+            join.users -= 1
+            if not join.users:
                 del self._joins[join.key]
 
     def _number(self, test: object) -> int:
@@ -98,29 +91,26 @@ class Network:
 
     def _path(self, pattern: Pattern) -> _Path:
         """Return a pattern's root, and each node's test with what picks out its constants."""
-        template = pattern.table.template
-        if template not in self._alphas:
-            self._alphas[template] = Alpha((-NEVER,), -self._number(template))
-        return self._alphas[template], [
+        return -self._number(pattern.table.template), [
             (self._number(test), itemgetter(*numbers) if numbers else None)
             for test, numbers in pattern.path
         ]
 
     def _alpha(self, path: _Path, constants: Constants) -> Alpha:
-        node, alphas = path[0], self._alphas
+        parent, alphas = path[0], self._alphas
+        node: Alpha = (-NEVER,)
         for test, pick in path[1]:
-            key = node.serial, test, pick and pick(constants)
+            key = parent, test, pick and pick(constants)
             child = alphas.get(key)
             if child is None:
-                serial = next(self._serials)
-                child = alphas[key] = Alpha((*node.rank[:-1], -serial, -NEVER), serial)
-            node = child
+                child = alphas[key] = (*node[:-1], -next(self._serials), -NEVER)
+            node, parent = child, -child[-2]
         return node
 
 
 def entry_key(join: Join, row: Row) -> Key:
     """Return when a row enters a join among the others of its event, or leaves it if it is dead."""
-    key = (*join.alpha.rank, row[WAY], -join.serial)
+    key = (*join.alpha, row[WAY], -join.serial)
     return key if row[TIME] < DEAD else tuple(map(neg, key))
 
 
@@ -133,7 +123,7 @@ def token_key(joins: list[Join], token: Token, cause: tuple[Join, Row] | None = 
             newest, key = (NEVER,), (NEVER, *entry_key(*cause), *left_key(key, cause[1], newest))
         elif pattern := join.step.pattern:
             row = token[pattern.position]
-            entry = (row[TIME], *join.alpha.rank, row[WAY], -join.serial)
+            entry = (row[TIME], *join.alpha, row[WAY], -join.serial)
             if entry > newest:
                 newest, key = entry, (*entry, *map(neg, key))
             else:
@@ -151,8 +141,8 @@ def way_key(seed: Join, joins: list[Join], time: int) -> Callable[[Token], Any]:
     """
     if seed.offsets is None:
         before = [join for join in joins[: seed.depth] if join.step.pattern]
-        ranks = sorted({join.alpha.rank for join in before})
-        seed.offsets = [ranks.index(j.alpha.rank) << 30 | 1023 - j.depth for j in before]
+        ranks = sorted({join.alpha for join in before})
+        seed.offsets = [ranks.index(j.alpha) << 30 | 1023 - j.depth for j in before]
     offsets, freed = seed.offsets, time - DEAD << 40
 
     def key(token: Token) -> Any:

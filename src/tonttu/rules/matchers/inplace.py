@@ -10,42 +10,49 @@ from bisect import bisect, bisect_left
 from collections.abc import Callable
 from functools import lru_cache
 from heapq import heappush
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tonttu.rules.facts import Fact
 from tonttu.rules.filing import reads
-from tonttu.rules.matchers.leads import NO_CHECK, Lead, follow, lead_of
-from tonttu.rules.matchers.seeds import cuts_of, within
+from tonttu.rules.matchers.leads import SEED, Lead, follow, lead_of
+from tonttu.rules.matchers.thresholds import WHOLE, cuts_of
 from tonttu.rules.model import Level
 from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row, key_of
 from tonttu.rules.templates import Fields
+from tonttu.rules.values import NUMBERS
 
 if TYPE_CHECKING:
     from tonttu.rules.matchers.lazy import Lazy
     from tonttu.rules.runtime import Runtime
 
-_LONGEST = 48  # Seeds that are worth going through one by one.
+_LONGEST = 96  # Seeds that are worth going through one by one. Each has a number that is a byte.
 _MATES = 8  # The most facts of one bucket that are worked out together.
 _PAYBACK = 60  # Events that it takes to win back the work on one fact.
-# Whether it is for the new row; its level; a column and its cuts; which leads apply
-# between each two cuts; and the leads.
-_Part = tuple[bool, Level, int, tuple[float, ...], tuple[bytes, ...], tuple[Lead, ...]]
+_Thing = TypeVar("_Thing")
 
 
 class Route:
     """What a fact remembers, for changes to one set of slots."""
 
-    __slots__ = ("alone", "buckets", "epoch", "listed", "parts", "slots", "version")
+    __slots__ = (
+        "alone", "buckets", "column", "cuts", "entering", "epoch", "leads", "leaving", "left",
+        "level", "listed", "slots", "version",
+    )  # fmt: skip
+    column: int  # That of the first of the slots.
+    cuts: tuple[float, ...]  # The thresholds on that column, in order.
+    # Between each two cuts, the numbers of the leads for a row that comes, and for one that goes.
+    entering: tuple[bytes, ...]
+    leaving: tuple[bytes, ...]
+    left: bytes  # Those for the present row, when it goes.
+    level: Level | None  # That of all the leads, if they have one.
 
     def __init__(self, slots: int, version: int, buckets: tuple[list[Row], ...] | None) -> None:
         self.slots, self.version = slots, version
         self.buckets = buckets  # None if the fact cannot be changed in place.
         self.listed = True  # Whether the fact is in its template's `by_fields`.
-        self.epoch = -1  # When the two below were worked out.
-        self.alone = (
-            False  # Whether it has a bucket to itself, and so can never equal another fact.
-        )
-        self.parts: tuple[_Part, ...] | None = None
+        self.epoch = -1  # When the rest was worked out.
+        self.alone = False  # Whether it has a bucket to itself, and so can equal no other fact.
+        self.leads: tuple[Lead, ...] | None = None
 
 
 class InPlace:
@@ -56,7 +63,7 @@ class InPlace:
         self._patience = 16  # Events to wait in each epoch. It grows if waiting would have paid.
 
     def update(self, fact: Fact, fields: Fields, slots: int) -> Fact | None:
-        """Do what `Memory.change` does. `slots` has a bit set for each that may differ."""
+        """Do what `Memory.change` does."""
         memory, route = self._memory, fact.route
         if route is None or route.slots != slots or route.version != memory.version:
             if route and not route.listed:
@@ -64,6 +71,11 @@ class InPlace:
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
         if route.buckets is None or memory.frozen or fields == fact.fields:
             return memory.change(fact, fields, slots)
+        old = fact.rows[0]
+        if route.epoch != memory.epoch:
+            self._learn(route, old)
+            if route.version != memory.version:  # A search has made an index.
+                return self.update(fact, fields, slots)
         if route.listed:
             by_fields = fact.template.by_fields
             if route.epoch == memory.epoch and route.alone:
@@ -72,7 +84,6 @@ class InPlace:
             elif by_fields.setdefault(fields, fact) is not fact:
                 return memory.change(fact, fields, slots)
             del by_fields[fact.fields]
-        old = fact.rows[0]
         time = memory.time = fact.time = memory.time + 2
         row = fact.rows[0] = [time, 0, fact, old[TABLE], *fields]
         fact.fields, fact.origin = fields, memory.origin
@@ -86,17 +97,11 @@ class InPlace:
             del bucket[place]
             bucket.append(row)
         old[0] += DEAD
-        if route.epoch != memory.epoch:
-            self._learn(route, row)
-        if route.parts is None:
-            memory.changed([old], time - 1, False)
-            memory.changed([row], time, True)
-            return fact
-        for asserted, level, column, cuts, picks, leads in route.parts:
-            entering = row if asserted else old
-            value, passed = entering[column], []
+        leads, passed = route.leads, []
+        if leads is not None:
             try:
-                for number in picks[bisect(cuts, value)]:
+                place = bisect(route.cuts, row[route.column])
+                for number in route.entering[place] + route.left:
                     lead = check = leads[number]
                     while check and check[0] is not None:
                         if (check[2] <= check[0].fields[check[1]] <= check[3]) == check[4]:
@@ -104,24 +109,24 @@ class InPlace:
                         check = check[5]
                     else:
                         passed.append(lead)
-                if value != value:
-                    passed = self._unchecked(entering, asserted, level)
-            except TypeError:
-                passed = self._unchecked(entering, asserted, level)
-            if passed:
-                when = time if asserted else time - 1
-                search = follow(passed, entering, when, memory)
+                route.left = route.leaving[place]
+            except (TypeError, IndexError):  # Not a finite number, which the searches see to.
+                leads, route.left = None, route.leaving[-1]
+        if leads is None:
+            memory.changed([old], time - 1, False)
+            memory.changed([row], time, True)
+        elif passed:
+            if level := route.level:
                 if not level.stack:
                     heappush(level.heap, level.item)
-                level.stack.append((search, when, asserted and row))
-        if time > self._agenda.next_tidy:
-            self._agenda.tidy_if_due()
+                level.stack.append((follow(passed, old, row, time, memory), time, None))
+            else:
+                for level in {lead[SEED].level for lead in passed}:
+                    own = [lead for lead in passed if lead[SEED].level is level]
+                    level.push((follow(own, old, row, time, memory), time, None))
+            if time > self._agenda.next_tidy:
+                self._agenda.tidy_if_due()
         return fact
-
-    def _unchecked(self, row: Row, asserted: bool, level: Level) -> list[Lead]:
-        """Return leads that leave all to the searches, for a value that is not a number."""
-        parts = [p for p in self._lazy.steady_parts(row, asserted, 0) or () if p.level is level]
-        return [(*NO_CHECK, seed, seed.branch) for part in parts for seed in part.seeds]
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
@@ -133,10 +138,10 @@ class InPlace:
             ):
                 self._patience *= 4
             self._epoch, self._since, self._learnt = memory.epoch, memory.time, 0
-        route.parts = None
+        route.leads = None
         if memory.time - self._since > self._patience:
             self._work_out(route, row)
-            if route.parts and route.buckets:
+            if route.leads and route.buckets:
                 self._work_out_mates(route, route.buckets)
 
     def _work_out_mates(self, route: Route, buckets: tuple[list[Row], ...]) -> None:
@@ -150,7 +155,17 @@ class InPlace:
     def _work_out(self, route: Route, row: Row) -> None:
         self._learnt += 1
         route.alone = 1 in map(len, route.buckets or ())
-        route.epoch, route.parts = self._memory.epoch, self._parts(row, route.slots)
+        route.epoch, slots = self._memory.epoch, route.slots
+        parts = [
+            self._lazy.steady_parts(row, comes, slots << FIRST_SLOT) for comes in (True, False)
+        ]
+        if parts[0] is None or parts[1] is None:
+            return
+        seeds = [seed for part in parts[0] + parts[1] for seed in part.seeds]
+        if len(seeds) <= _LONGEST:
+            route.column = column = FIRST_SLOT + (slots & -slots).bit_length() - 1
+            leads = [lead_of(seed, row, slots, column) for seed in seeds]
+            _tabulate(route, tuple(filter(None, leads)), row[column])
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
         memory, tables = self._memory, fact.template.tables
@@ -165,28 +180,31 @@ class InPlace:
             buckets.append(index[key(row)])
         return tuple(buckets)
 
-    def _parts(self, row: Row, slots: int) -> tuple[_Part, ...] | None:
-        """Return the seeds that may find a match, whatever values the slots take."""
-        parts: list[_Part] = []
-        for asserted in (False, True):
-            plan = self._lazy.steady_parts(row, asserted, slots << FIRST_SLOT)
-            if plan is None:
-                return None
-            for part in plan:
-                if len(part.seeds) > _LONGEST:
-                    return None
-                spans: list[tuple[float, float, int]] = []
-                leads: list[Lead] = []
-                for low, high, seed in part.spans():
-                    if lead := lead_of(seed, row, slots, part.column):
-                        spans.append((low, high, len(leads)))
-                        leads.append(lead)
-                if spans:
-                    cuts = cuts_of(spans)
-                    picks = [bytes(within(spans, start)) for start in (-math.inf, *cuts)]
-                    table = tuple(cuts), tuple(picks), tuple(leads)
-                    parts.append((asserted, part.level, part.column, *table))
-        return tuple(parts)
+
+def _tabulate(route: Route, leads: tuple[Lead, ...], value: Any) -> None:
+    """Give a route its leads, by the ranges of its column. `value` is what that holds now."""
+    spans = [lead[SEED].bounds.get(route.column, WHOLE) for lead in leads]
+    cuts = cuts_of(spans)
+    entering, leaving = [b""] * (len(cuts) + 1), [b""] * (len(cuts) + 2)
+    for number, (low, high) in enumerate(spans):
+        picks, byte = (
+            entering if leads[number][SEED].join.step.pattern else leaving,
+            bytes([number]),
+        )
+        for place in range(bisect(cuts, low), bisect_left(cuts, high) + 1 if low < high else 0):
+            picks[place] += byte
+        leaving[-1] += byte * (picks is leaving)  # For a value that is not a finite number.
+    levels = {lead[SEED].level for lead in leads}
+    route.leads, route.level = leads, levels.pop() if len(levels) == 1 else None
+    route.cuts = (*cuts, math.inf) if cuts else ()
+    route.entering, route.leaving = tuple(map(_shared, entering)), _shared(tuple(leaving))
+    route.left = leaving[bisect(route.cuts, value) if value.__class__ in NUMBERS else -1]
+
+
+@lru_cache(maxsize=4096)
+def _shared(thing: _Thing) -> _Thing:
+    """Return the same object for equal ones, which keeps it in the CPU's cache."""
+    return thing
 
 
 @lru_cache(maxsize=1024)

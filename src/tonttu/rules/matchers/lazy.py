@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _GATES = 60  # The most that are kept track of, each as a bit.
 _STATES = 32  # Of its gates, after which a leaf takes them all as open.
+_Entrances = dict[Join, list[Branch]]
 _is_witness = attrgetter("join.step.exists")
 
 
@@ -41,6 +42,8 @@ class _Gate(NamedTuple):
     bit: int
     buckets: Buckets
     key: Any
+    table: Table
+    wanted: dict[int, Any]
 
 
 class _Leaf:
@@ -80,7 +83,7 @@ class Lazy:
         self._runtime, self._network = runtime, network
         self._agenda, self._search = runtime.agenda, runtime.search
         self._branches: dict[Branch, None] = {}
-        self._joins: dict[tuple[Table, bool], dict[Join, None]] | None = None
+        self._joins: dict[tuple[Table, bool], _Entrances] | None = None
         self._sieved: list[Table] = []
         self._gates: dict[Join, _Gate] = {}
         self._opened = 0  # The bits of the gates that some fact passes.
@@ -148,7 +151,7 @@ class Lazy:
         return {level: _play_each(pairs, time) for level, pairs in levels.items()}
 
     def _swing(self, gates: list[_Gate]) -> None:
-        for bit, index, key in gates:
+        for bit, index, key, _, _ in gates:
             self._opened = self._opened | bit if key in index else self._opened & ~bit
 
     def _is_first_witness(self, seed: Seed, row: Row) -> bool:
@@ -174,22 +177,23 @@ class Lazy:
             node.plan = node.plan or _Leaf(node.items or [])
         return [node.plan for node in nodes]
 
-    def _link(self) -> dict[tuple[Table, bool], dict[Join, None]]:
+    def _link(self) -> dict[tuple[Table, bool], _Entrances]:
         """Choose the gates, and return the joins that rows of each table come to or go from."""
         self._network.link()
-        joins: dict[tuple[Table, bool], dict[Join, None]] = {}
+        joins: dict[tuple[Table, bool], _Entrances] = {}
         for branch in self._branches:
             for join in branch.joins:
                 if pattern := join.step.pattern or join.step.sole:
                     key = pattern.table, join.step.exists or not join.step.group
-                    joins.setdefault(key, {})[join] = None
+                    joins.setdefault(key, {}).setdefault(join, []).append(branch)
         gated = {shape for shape in {b.shape for b in self._branches} if _is_gated(shape.steps)}
-        firsts = Counter([b.joins[0] for b in self._branches if b.shape in gated])
+        firsts = [branch for branch in self._branches if branch.shape in gated]
+        owners = {branch.joins[0]: branch for branch in firsts}
         self._gates, self._opened = {}, 0
-        for number, (join, _) in enumerate(firsts.most_common(_GATES)):
+        for join, _ in Counter([branch.joins[0] for branch in firsts]).most_common(_GATES):
             assert join.step.pattern
-            place = join.step.pattern.table.place(join.step.pattern.wants(join.branches[0]))
-            self._gates[join] = _Gate(1 << number, *place)
+            table, wanted = join.step.pattern.table, join.step.pattern.wants(owners[join])
+            self._gates[join] = _Gate(1 << len(self._gates), *table.place(wanted), table, wanted)
         self._swing([*self._gates.values()])
         return joins
 
@@ -201,19 +205,19 @@ class Lazy:
                 (seed.pattern.wants(seed.branch), seed)
                 for seed in self._seeds(self._joins.get((table, asserted), {}), asserted)
             ]
-        for join, gate in self._gates.items():
-            if (pattern := join.step.pattern) and pattern.table is table:
-                items.append((pattern.wants(join.branches[0]), gate))
+        items += [(gate.wanted, gate) for gate in self._gates.values() if gate.table is table]
         sieve = table.sieves[asserted] = Sieve(items)
         self._sieved.append(table)
         return sieve
 
-    def _seeds(self, joins: dict[Join, None], asserted: bool) -> list[Seed]:
+    def _seeds(self, joins: _Entrances, asserted: bool) -> list[Seed]:
         seeds: list[Seed] = []
-        for join in sorted(joins, key=lambda j: (j.alpha.rank, -j.serial), reverse=asserted):
+        for join in sorted(joins, key=lambda j: (j.alpha, -j.serial), reverse=asserted):
             levels: dict[Level, list[Branch]] = {}
-            for branch in join.branches:
-                if branch.lazy:
+            if len(joins[join]) == 1:
+                levels[joins[join][0].rule.level] = joins[join]
+            else:
+                for branch in joins[join]:
                     levels.setdefault(branch.rule.level, []).append(branch)
             for level, branches in levels.items():
                 seed = Seed(self._runtime, join, branches, 0)

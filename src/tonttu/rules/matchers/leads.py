@@ -23,7 +23,8 @@ from tonttu.rules.tables import FACT, FIRST_SLOT, Row
 # slot must be in a range that has both its ends, or outside it. `next` is another check, or None.
 # There are holders if the checks are all that a match needs: the buckets of its rows, one in each.
 Lead = tuple[Any, ...]
-NO_CHECK = (None,) * 6
+SEED = 6
+_NO_CHECK = (None,) * 6
 _only = itemgetter(0)
 
 
@@ -63,8 +64,8 @@ def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
                 sure = False
     if sure and own and len(seed.bounds) == (column in seed.bounds):
         holders.insert(own.position, row[FACT].rows)
-        return *(check or NO_CHECK), seed, branch, *holders
-    return *(check or NO_CHECK), seed, branch
+        return *(check or _NO_CHECK), seed, branch, *holders
+    return *(check or _NO_CHECK), seed, branch
 
 
 @lru_cache(maxsize=4096)
@@ -88,10 +89,19 @@ def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
     return source.function()
 
 
-def follow(leads: list[Lead], row: Row, time: int, memory: Memory) -> Iterator[Activation]:
+def follow(
+    leads: list[Lead], old: Row, row: Row, time: int, memory: Memory
+) -> Iterator[Activation]:
     """Yield the matches of leads that passed their checks. After a later event, search for them."""
     for lead in leads:
-        if len(lead) > 8 and memory.time == time >= lead[7].since:
-            yield lead[7], tuple(map(_only, lead[8:]))
+        size = len(lead)
+        if size == 8 or not memory.time == time >= lead[7].since:
+            seed = lead[SEED]
+            comes = seed.join.step.pattern
+            yield from seed.run(row, time, seed) if comes else seed.run(old, time - 1, seed)
+        elif size == 10:  # The usual sizes are spelled out, which is three times as quick.
+            yield lead[7], (lead[8][0], lead[9][0])
+        elif size == 11:
+            yield lead[7], (lead[8][0], lead[9][0], lead[10][0])
         else:
-            yield from lead[6].run(row, time, lead[6])
+            yield lead[7], tuple(map(_only, lead[8:]))

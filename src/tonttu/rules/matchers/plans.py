@@ -77,7 +77,7 @@ def _later(join: Join, seed: Join) -> str:
     if not (pattern and own and pattern.table.template is own.table.template):
         return _THIS_FACT
     if join.alpha is not seed.alpha:
-        return _NEWER_FACTS if join.alpha.rank < seed.alpha.rank else _THIS_FACT
+        return _NEWER_FACTS if join.alpha < seed.alpha else _THIS_FACT
     if pattern.table.ambiguous or own.table.ambiguous:
         return _LATER_WAYS if join.depth > seed.depth else _THIS_WAY
     return _NEWER_FACTS if join.depth > seed.depth else _THIS_FACT

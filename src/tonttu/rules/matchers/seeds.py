@@ -6,9 +6,10 @@ from bisect import bisect
 from collections.abc import Callable, Iterator
 from itertools import compress, repeat
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.matchers.plans import Plan, key_text, plan_for
+from tonttu.rules.matchers.thresholds import WHOLE, cuts_of
 from tonttu.rules.model import Activation, Branch, Level, Pattern
 from tonttu.rules.order import Join
 from tonttu.rules.source import Source
@@ -20,19 +21,8 @@ if TYPE_CHECKING:
 _HOT = 300  # Uses after which a choice is worth generating code for.
 _CROWD = 64  # Seeds that are worth probing for in bulk until then.
 _LOOKS = 4  # Times that a seed looks for a reason not to generate its search.
-_Item = TypeVar("_Item")
 _Sift = Callable[[Row], list["Seed"]]
 rank_of = attrgetter("rank")
-
-
-def cuts_of(spans: list[tuple[float, float, _Item]]) -> list[float]:
-    """Return the finite ends of some ranges, in order."""
-    return sorted({edge for span in spans for edge in span[:2]} - {-math.inf, math.inf})
-
-
-def within(spans: list[tuple[float, float, _Item]], value: float) -> list[_Item]:
-    """Return the items whose ranges hold a value."""
-    return [item for low, high, item in spans if low <= value < high]
 
 
 class Seed:
@@ -210,16 +200,15 @@ class Part:
         self.cuts: list[float] | None = None if columns else []
         self.choices: dict[int, Choice] = {}
 
-    def spans(self) -> list[tuple[float, float, Seed]]:
-        """Return each seed after the range that it needs the column to be in."""
-        whole = -math.inf, math.inf
-        return [(*seed.bounds.get(self.column, whole), seed) for seed in self.seeds]
+    def _spans(self) -> list[tuple[float, float]]:
+        """Return the range that each seed needs the column to be in."""
+        return [seed.bounds.get(self.column, WHOLE) for seed in self.seeds]
 
     def choose(self, row: Row) -> list[Seed]:
         """Return the seeds that may find a match from a row."""
         cuts, index = self.cuts, 0
         if cuts is None:
-            cuts = self.cuts = cuts_of(self.spans())
+            cuts = self.cuts = cuts_of(self._spans())
         if cuts:
             try:
                 index = bisect(cuts, row[self.column])
@@ -228,8 +217,8 @@ class Part:
         choice = self.choices.get(index)
         if choice is None:
             start = cuts[index - 1] if index else -math.inf
-            seeds = within(self.spans(), start) if cuts else self.seeds
-            choice = self.choices[index] = Choice(seeds)
+            within = [low <= start < high for low, high in self._spans()]
+            choice = self.choices[index] = Choice([*compress(self.seeds, within)])
         if not choice.sift:
             return choice.warm(row)
         if not cuts:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 from tonttu.rules.functions import BUILT_IN
 from tonttu.rules.model import Branch, Expr, Step
 from tonttu.rules.order import Join
 from tonttu.rules.values import NUMBERS
 
+WHOLE = -math.inf, math.inf
 _EXACT = 2**52  # Beyond this, an integer can lie between two floats.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "eq": "eq"}
 
 
-def conjuncts(tests: tuple[Expr, ...]) -> Iterator[Expr]:
+def _conjuncts(tests: tuple[Expr, ...]) -> Iterator[Expr]:
     for test in tests:
-        yield from conjuncts(test[1]) if test[0] == "and" else [test]
+        yield from _conjuncts(test[1]) if test[0] == "and" else [test]
 
 
 def _thresholds(step: Step) -> list[tuple[int, str, int]]:
@@ -23,7 +25,7 @@ def _thresholds(step: Step) -> list[tuple[int, str, int]]:
     step = step.group[0] if step.group else step
     assert step.pattern
     found = []
-    for test in conjuncts(step.pattern.own + step.tests):
+    for test in _conjuncts(step.pattern.own + step.tests):
         name = test[1].name if test[0] == "call" else ""
         if name not in _MIRRORED or test[1] is not BUILT_IN[name] or len(test[2]) != 2:
             break
@@ -56,7 +58,7 @@ def _threshold_constants(steps: tuple[Step, ...]) -> list[int] | None:
         if not inner.pattern or step.exists or (step.group and step.tests):
             return None
         found = _thresholds(step)
-        if len(found) < len([*conjuncts(inner.pattern.own + inner.tests)]):
+        if len(found) < len([*_conjuncts(inner.pattern.own + inner.tests)]):
             return None
         if any(name == "eq" or (step.group and at != found[0][0]) for at, name, _ in found):
             return None
@@ -88,7 +90,12 @@ def _spans(*limits: tuple[int, str, float]) -> dict[int, tuple[float, float]]:
 
 def _span(comparison: str, number: float) -> tuple[float, float]:
     if not -_EXACT < number < _EXACT:
-        return -math.inf, math.inf
+        return WHOLE
     at, above = float(number), math.nextafter(number, math.inf)
     low = -math.inf if comparison[0] == "<" else above if comparison == ">" else at
     return low, math.inf if comparison[0] == ">" else at if comparison == "<" else above
+
+
+def cuts_of(spans: list[tuple[float, float]]) -> list[float]:
+    """Return the finite ends of some ranges, in order."""
+    return sorted({*chain.from_iterable(spans)}.difference(WHOLE))
