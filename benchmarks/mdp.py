@@ -128,6 +128,36 @@ def solvers(rng):
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x.\n")
 
 
+def scattered(states, rng):
+    return rng.dirichlet(np.ones(states), (states, 5)), rng.random((states, 5))
+
+
+def drifting(states, rng):
+    """Each action shifts the state a little, and noise can take it anywhere."""
+    places = np.arange(states)
+    offsets = places[:, None, None] + np.arange(-4, 5, 2)[:, None] - places
+    weights = np.exp(-np.abs(offsets) / (1 + states / 100))
+    rewards = np.sin(9 * places / states)[:, None] - 0.2 * rng.random((states, 5))
+    return weights / weights.sum(axis=2, keepdims=True), rewards
+
+
+def dense(rng):
+    print("| Dense model, discount 0.98 | States | Tonttu, ms | QuantEcon, ms | Ratio |")
+    print("|---" * 5 + "|")
+
+    def theirs(moves, rewards, method):
+        return DiscreteDP(rewards, moves, 0.98).solve(method, epsilon=2e-6).v
+
+    for family, states in itertools.product((scattered, drifting), (10, 100, 1000)):
+        model = family(states, rng)
+        np.testing.assert_allclose(ours(*model, 0.98), theirs(*model, "pi"), rtol=0, atol=2e-6)
+        mine = timed(partial(ours, *model, 0.98))[0]
+        best = min(timed(partial(theirs, *model, method))[0] for method in ("pi", "mpi"))
+        times = f"{mine * 1e3:.2f} | {best * 1e3:.2f} | {best / mine:.1f}x"
+        print(f"| {family.__name__.title()} | {states:,} | {times} |", flush=True)
+    print()
+
+
 def memory(rng):
     print(
         "| Model, discount 0.99 | States | Transitions | Seconds | Peak MB | Bytes a transition |"
@@ -164,5 +194,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     seed = parser.parse_args().seed
-    for part in solvers, memory, q_learning:
+    for part in solvers, dense, memory, q_learning:
         part(np.random.default_rng(seed))

@@ -11,12 +11,21 @@ from tonttu.core import InputError, ModelError
 from tonttu.mdp import MDP, METHODS, Interrupted, _krylov, solve
 
 
-def random_model(seed, states, actions, discount, *, scale=1.0):
+def random_model(seed, states, actions, discount, *, scale=1.0, sparse=False):
     rng = np.random.default_rng(seed)
     weights = rng.random((states, actions, states))
     weights *= weights >= np.sort(weights)[..., -min(states, 3), None]
     weights += np.eye(states)[:, None] * rng.choice([0, 100], size=(states, actions, 1))
     rewards = scale * rng.normal(size=(states, actions))
+    moves = weights / weights.sum(axis=2, keepdims=True)
+    return MDP(scipy.sparse.csr_array(np.vstack(moves)) if sparse else moves, rewards, discount)
+
+
+def drift(states, discount):
+    """Every state can follow, but far ones seldom do, so it is dense and mixes slowly."""
+    places = np.arange(states)
+    weights = np.exp(-np.abs(places[:, None, None] + [[-2], [0], [2]] - places) / 3) + 1e-6
+    rewards = np.sin(places / 9)[:, None] - np.random.default_rng(3).random((states, 3)) / 5
     return MDP(weights / weights.sum(axis=2, keepdims=True), rewards, discount)
 
 
@@ -64,7 +73,7 @@ def walk(states, discount, *, shuffled=False):
 )
 def test_the_error_bound_is_true_in_exact_arithmetic(discount, scale, options):
     for seed, states in enumerate([1, 2, 3, 4, 4]):
-        model = random_model(seed, states, 2, discount, scale=scale)
+        model = random_model(seed, states, 2, discount, scale=scale, sparse=seed == 4)
         solution = solve(model, **options)
         errors = np.array([*map(Fraction, solution.values)]) - exact_values(model)
         assert np.abs(errors).max() <= solution.error_bound
@@ -78,6 +87,8 @@ def test_the_error_bound_is_true_in_exact_arithmetic(discount, scale, options):
     [
         random_model(0, 200, 2, 0.998),
         random_model(1, 80, 6, 0.9),
+        random_model(2, 30, 3, 0.99),
+        drift(200, 0.99),
         walk(300, 0.999),
         walk(300, 0.999, shuffled=True),
         MDP(np.random.default_rng(2).dirichlet(np.ones(90), (90, 3)), np.eye(90, 3), 0.99),
@@ -185,6 +196,17 @@ def test_ties_go_to_the_first_action():
         1,
         0,
     ]
+
+
+@pytest.mark.parametrize("states", [5, 100])
+def test_a_dense_array_is_copied_and_its_unused_rows_are_ignored(states):
+    moves, rewards = np.tile(np.eye(states)[:, None], (1, 2, 1)), np.ones((states, 2))
+    moves[0, 1], rewards[0, 1] = np.nan, -np.inf
+    model = MDP(moves, rewards, 0.5)
+    assert np.isnan(moves[0, 1]).all()
+    moves[:] = 0
+    assert_allclose(solve(model).values, 2)
+    assert model.transitions.nnz == 2 * states - 1
 
 
 def test_repeated_and_unsorted_entries_are_added_up_in_a_copy():

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tonttu.mdp._dense import expected
 from tonttu.mdp._kernel import ONE, Floats, Indices, Integers, kernel
 from tonttu.mdp._rows import Rows
 
 EPSILON = 2.0**-52  # Twice the relative error of one operation.
+_NO_ENTRIES = np.empty(0, np.uint32), np.empty(0)
 
 
 class Backup(NamedTuple):
@@ -46,13 +48,15 @@ class Precision(NamedTuple):
 
 
 def back_up(
-    rows: Rows, payoffs: Floats, discount: float, precision: Precision, values: Floats
+    form: Rows | Floats, payoffs: Floats, discount: float, precision: Precision, values: Floats
 ) -> Backup:
     """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
-    if len(rows.chances) == payoffs.size * len(values):  # Every row is full, which suits BLAS.
-        ahead = rows.chances.reshape(-1, len(values)) @ values
-        payoffs = payoffs + discount * ahead.reshape(payoffs.shape)
-        rows = rows._replace(starts=np.zeros_like(rows.starts))
+    rows = form if isinstance(form, Rows) and (values[0] or values.any()) else None
+    if rows is None:  # Empty rows are left to the kernel, which then only picks the best.
+        rows = Rows(np.zeros(payoffs.size + 1, np.uint32), *_NO_ENTRIES)
+        if isinstance(form, np.ndarray) and (values[0] or values.any()):
+            worth = expected(form, np.arange(len(form)), payoffs.ravel(), discount, values)
+            payoffs = worth.reshape(payoffs.shape)
     improved = np.empty(len(values))
     action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
     low, high, size = back_up_rows(
@@ -115,5 +119,5 @@ def back_up_rows(
         low = change if change < low else low
         high = change if change > high else high
         reach = abs(old) + abs(change)
-        size = size if reach <= size else reach
+        size = size if reach <= size else reach if reach < math.inf else math.inf
     return low, high, size

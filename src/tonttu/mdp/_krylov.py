@@ -9,7 +9,6 @@ import scipy.linalg.blas
 from tonttu.mdp._kernel import Floats
 
 _DIRECTIONS = 20  # Kept before a restart.
-_RESTARTS = 15
 
 blas: Any = scipy.linalg.blas  # It works in place, and a call costs a third of NumPy's.
 
@@ -20,6 +19,7 @@ def krylov(
     guess: Floats,
     residual: Floats,
     accuracy: float,
+    restarts: int = 15,
 ) -> tuple[Floats, bool]:
     """Improve `guess` at x = rewards + ahead(x), and tell whether it came within `accuracy`.
 
@@ -28,7 +28,7 @@ def krylov(
     is always the first step.
     """
     values, images = guess.copy(), np.empty((_DIRECTIONS + 1, len(guess)))
-    for _ in range(_RESTARTS):
+    for _ in range(restarts):
         steps: list[Floats] = []
         sizes, overlaps = np.zeros(len(images)), np.zeros((len(images), len(images)))
         reached = stalled = False

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from tonttu.core import Limit, ModelError
 from tonttu.core.distributions import EXACT, check_entries, divisors, numbers
+from tonttu.mdp import _dense
 from tonttu.mdp._kernel import Flags, Floats, Indices, kernel
 
 Sparse: TypeAlias = "scipy.sparse.csr_array[np.float64]"
@@ -32,6 +33,13 @@ class Rows(NamedTuple):
         )
         return cls(starts, columns, matrix.data)
 
+    @classmethod
+    def of_table(cls, table: Floats) -> "Rows":
+        """Return a table's non-zero entries, several times faster than SciPy finds them."""
+        places, width = np.flatnonzero(table != 0), table.shape[1]
+        starts = places.searchsorted(np.arange(0, table.size + 1, width)).astype(np.uint32)
+        return cls(starts, (places % width).astype(np.uint32), table.take(places))
+
     def sparse(self, width: int) -> Sparse:
         """Return a read-only view as a SciPy matrix."""
         parts: Any = self.chances.view(), self.columns.view(np.int32), self.starts.view(np.int32)
@@ -40,31 +48,19 @@ class Rows(NamedTuple):
         return scipy.sparse.csr_array(parts, shape=(len(self.starts) - 1, width))
 
 
-def checked_rows(
+def checked_transitions(
     given: Any, used: Flags, describe: Callable[[int], str]
-) -> tuple[Rows, int, float]:
+) -> tuple[Rows | Floats, int, float]:
     """Return a copy of the transitions, its longest row, and the most that a sum is off 1.
 
-    `used` is (states, actions). The rows of other pairs are emptied, whatever they held.
+    `used` is (states, actions). The rows of other pairs are emptied, whatever they held. Dense
+    input is returned as a table, if that suits it.
     """
-    states = len(used)
-    matrix = _matrix(given, *used.shape)
-    used = used.ravel()
-    if matrix.dtype == np.float64 and len(matrix.indptr) == len(used) + 1:
-        chances = matrix.data.copy() if scipy.sparse.issparse(given) else matrix.data
-        rows = Rows(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), chances)
-        longest, excess = _survey(*rows, used, states)
-        if excess <= EXACT and (matrix.indices.itemsize == 4 or _is_whole(matrix)):
-            return rows, longest, excess
-    rows = _tidied(matrix.copy(), used, describe)
-    return rows, *_survey(*rows, used, states)
-
-
-def _matrix(given: Any, states: int, actions: int) -> Any:
-    shape = states * actions, states
+    states, actions = used.shape
     is_sparse = scipy.sparse.issparse(given)
-    source: Any = given if is_sparse else numbers(given, "transitions")
-    expected = shape if is_sparse else (states, actions, states)
+    is_ready = type(given) is np.ndarray and given.dtype == np.float64 and given.flags.carray
+    source: Any = given if is_sparse or is_ready else numbers(given, "transitions")
+    expected = (used.size, states) if is_sparse else (states, actions, states)
     if source.shape != expected:
         raise ModelError(
             f"the rewards have {states} states and {actions} actions, so "
@@ -72,16 +68,42 @@ def _matrix(given: Any, states: int, actions: int) -> Any:
             f"not {source.shape}"
         )
     ENTRIES.check(source.size)
-    return source.tocsr() if is_sparse else _compressed(source.reshape(shape))
+    if not is_sparse:
+        table = source.reshape(-1, states)
+        return _checked_table(table, used.ravel(), describe, is_ours=not is_ready)
+    rows, longest, excess = _checked_rows(source.tocsr(), used.ravel(), describe)
+    is_full = len(rows.chances) == used.size * states
+    return rows.chances.reshape(-1, states) if is_full else rows, longest, excess
 
 
-def _compressed(dense: Floats) -> Sparse:
-    """Return a dense matrix's non-zero entries, several times faster than SciPy does."""
-    kept = dense != 0
-    starts = np.append(0, np.count_nonzero(kept, axis=1).cumsum()).astype(np.int32)
-    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
-    parts = (dense.ravel(), columns.ravel()) if kept.all() else (dense[kept], columns[kept])
-    return scipy.sparse.csr_array((*parts, starts), shape=dense.shape)
+def _checked_rows(
+    matrix: Any, used: Flags, describe: Callable[[int], str]
+) -> tuple[Rows, int, float]:
+    states = matrix.shape[1]
+    if matrix.dtype == np.float64 and len(matrix.indptr) == len(used) + 1:
+        starts, columns = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        rows = Rows(starts, columns, matrix.data.copy())
+        longest, excess = _survey(*rows, used, states)
+        if excess <= EXACT and (matrix.indices.itemsize == 4 or _is_whole(matrix)):
+            return rows, longest, excess
+    rows = _tidied(matrix.copy(), used, describe)
+    return rows, *_survey(*rows, used, states)
+
+
+def _checked_table(
+    table: Floats, used: Flags, describe: Callable[[int], str], *, is_ours: bool
+) -> tuple[Rows | Floats, int, float]:
+    entries, longest, excess = _dense.survey(table, used)
+    if not is_ours and (excess > EXACT or _dense.suits(entries, *table.shape) or not used.all()):
+        table, is_ours = table.copy(), True
+    if is_ours:
+        table[~used] = 0
+    if excess > EXACT:
+        check_entries(table, lambda at: describe(at // table.shape[1]))
+        if (by := divisors(np.where(used, table.sum(axis=1), 1.0), describe)) is not None:
+            table /= by[:, None]
+        entries, longest, excess = _dense.survey(table, used)
+    return table if _dense.suits(entries, *table.shape) else Rows.of_table(table), longest, excess
 
 
 def _is_whole(matrix: Sparse) -> bool:

@@ -1,16 +1,19 @@
 """The default method, which tries the first policy and chooses by what it finds.
 
 - If its chain mixes quickly, modified policy iteration soon makes the span of the residual small.
+- If it is dense, complete factors evaluate each policy.
 - If it is nearly banded or one-way, incomplete factors evaluate a policy in a step or a few.
 - Otherwise, or if good news is slow to spread, sweeps go outwards from the best rewards.
 """
 
+import itertools
 import math
 from collections.abc import Generator
 
 import numpy as np
 
 from tonttu.mdp._bounds import Backup
+from tonttu.mdp._dense import FEW, DenseChain
 from tonttu.mdp._evaluation import Chain
 from tonttu.mdp._ordering import Ordered
 from tonttu.mdp.iteration import Model, Rounds, enough, policy_iteration
@@ -28,6 +31,7 @@ _PASSES = 20  # The most sweeps before a Krylov method takes over.
 _SLOW = 3  # A stage gives way after more slow rounds than this.
 _CONTRACTION = 0.5  # A slow round leaves at least this share of the residual.
 _SETTLED = 0.01  # A sweep that changes more of the policy than this is not slow.
+_NEAR = 1e5  # From a change of so many times the goal, one evaluation may reach it.
 _UNPROVED = 8  # Sweeps between two error bounds.
 
 
@@ -37,14 +41,17 @@ def automatic(model: Model, backup: Backup, tolerance: float) -> Rounds:
         yield from policy_iteration(model, backup, tolerance)
         return
     chain = model.chain()
-    if model.endless:
+    if model.endless and (isinstance(chain, Chain) or len(backup.values) > FEW):
         backup = yield from _while_mixing(model, chain, backup, tolerance)
+    if isinstance(chain, DenseChain):
+        yield from _while_dense(model, chain, backup, tolerance)
+        return
     backup = yield from _while_banded(model, chain, backup, tolerance)
     del chain  # Its memory can serve the next stage.
     yield from _outwards(model, backup, tolerance)
 
 
-def _while_mixing(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
+def _while_mixing(model: MDP, chain: Chain | DenseChain, backup: Backup, tolerance: float) -> Stage:
     """Follow each policy for as many steps as its rate of mixing makes worthwhile."""
     first = span = backup.high - backup.low
     steps, slow = 3, 0
@@ -64,6 +71,15 @@ def _while_mixing(model: MDP, chain: Chain, backup: Backup, tolerance: float) ->
         wanted = max(span * min(0.1, span / first), 4 * enough(model, backup, tolerance))
         steps = math.ceil(math.log(wanted / span, rate)) if span > wanted else 1
     return backup
+
+
+def _while_dense(model: MDP, chain: DenseChain, backup: Backup, tolerance: float) -> Rounds:
+    """Evaluate each policy by complete factors, and more closely each round."""
+    accuracy = math.inf
+    while True:
+        accuracy = min(0.5 * accuracy, _FORCING / 10 * max(backup.high, -backup.low))
+        goal = max(accuracy, enough(model, backup, tolerance))
+        yield (backup := model.back_up(chain.follow(backup.policy).solve(backup.improved, goal)))
 
 
 def _while_banded(model: MDP, chain: Chain, backup: Backup, tolerance: float) -> Stage:
@@ -101,11 +117,14 @@ def _outwards(model: MDP, backup: Backup, tolerance: float) -> Rounds:
         chain.relax(values, _RELAXATIONS)
     ordered.sort()
     accuracy = math.inf
-    while True:
+    for done in itertools.count(1):
         ordered.improve(values)[0].relax(values, 0 if ordered.is_narrow else _RELAXATIONS)
         chain, change = ordered.improve(values)
         # The accuracy tightens every round, so this becomes exact policy iteration, which ends.
         accuracy = min(0.8 * accuracy, _FORCING * change)
         values = chain.solve(values, max(accuracy if chain.changed else 1e-3 * accuracy, goal))
-        yield (backup := model.back_up(values[ordered.ranks]))
-        goal = enough(model, backup, tolerance)
+        if change <= _NEAR * goal or not chain.changed or done % _UNPROVED == 0:
+            yield (backup := model.back_up(values[ordered.ranks]))
+            goal = enough(model, backup, tolerance)
+        else:
+            yield None

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 from tonttu.core import Limit, ModelError
 from tonttu.core.distributions import distributions, numbers
 from tonttu.mdp._bounds import Backup, Precision, back_up, certify
+from tonttu.mdp._dense import DenseChain
 from tonttu.mdp._evaluation import Chain
 from tonttu.mdp._kernel import Flags, Floats
-from tonttu.mdp._rows import Rows, Sparse, checked_rows
+from tonttu.mdp._rows import Rows, Sparse, checked_transitions
 from tonttu.mdp.names import Names, named, position
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -46,7 +47,7 @@ class MDP:
     state_names: Names
     action_names: Names
     # The rest is for solvers, which leave it unchanged.
-    rows: Rows
+    form: Rows | Floats  # The transitions: sparse rows, or a (states * actions, states) table.
     payoffs: Floats  # The rewards, with -inf where the action is unavailable.
     precision: Precision
     endless: bool  # No state is terminal.
@@ -81,15 +82,20 @@ class MDP:
             self._end(terminal, ends, allowed, payoffs)
         vars(self).update(available=frozen(allowed), terminal=frozen(ends))
         self._pay(payoffs)
-        rows, terms, excess = checked_rows(
+        form, terms, excess = checked_transitions(
             transitions,
             allowed.copy() if terminal is None else allowed & ~ends[:, None],
             lambda row: f"transitions from {self.describe(row)}",
         )
         endless = terminal is None or not ends.any()
-        vars(self).update(rows=rows, precision=Precision(terms, excess), endless=endless)
+        vars(self).update(form=form, precision=Precision(terms, excess), endless=endless)
         if start is not None:
             vars(self).update(start=distribution(start, self.state_names))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The non-zero transitions, as kernels take them."""
+        return self.form if isinstance(self.form, Rows) else Rows.of_table(self.form)
 
     @cached_property
     def transitions(self) -> Sparse:
@@ -129,15 +135,17 @@ class MDP:
 
     def back_up(self, values: Floats) -> Backup:
         """Return one Bellman backup of `values`, with their error bound if it is discounted."""
-        backup = back_up(self.rows, self.payoffs, self.discount, self.precision, values)
+        backup = back_up(self.form, self.payoffs, self.discount, self.precision, values)
         if self.discount == 1:
             return backup
         return certify(backup, self.discount, self.precision, endless=self.endless)
 
-    def chain(self) -> Chain:
+    def chain(self) -> Chain | DenseChain:
         """Return a Markov chain with rewards, which can `follow` one policy after another."""
+        if not isinstance(self.form, Rows):
+            return DenseChain(self.form, self.payoffs, self.discount)
         return Chain(
-            self.rows, self.payoffs, self.discount, len(self.payoffs), self.precision.terms
+            self.form, self.payoffs, self.discount, len(self.payoffs), self.precision.terms
         )
 
     def __repr__(self) -> str:

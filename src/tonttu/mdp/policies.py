@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from tonttu.core import InputError, ModelError
 from tonttu.core.distributions import distributions, numbers
 from tonttu.mdp._bounds import EPSILON
+from tonttu.mdp._dense import DenseChain
 from tonttu.mdp._evaluation import Chain
 from tonttu.mdp._kernel import Floats
 from tonttu.mdp._rows import Rows, Sparse
@@ -41,7 +42,7 @@ def evaluate(model: Model, policy: Policy, *, tolerance: float = 1e-6) -> Soluti
         flat = model if isinstance(model, MDP) else model.flatten()
         earned = shares * flat.rewards
         chain = MDP(
-            _moves(flat, shares),
+            _moves(flat, shares) if isinstance(flat.form, Rows) else _table(flat, shares)[:, None],
             earned.sum(axis=1, keepdims=True),
             flat.discount,
             terminal=flat.terminal,
@@ -74,12 +75,7 @@ def occupancy(model: Model, policy: Policy, *, start: Any = None) -> Floats:
     flat = model if isinstance(model, MDP) else model.flatten()
     shares = action_chances(flat, policy)
     first = flat.start if start is None else distribution(start, flat.state_names)
-    moves = _moves(flat, shares)
-    if flat.discount == 1:
-        moves = _ending(flat, moves, first)
-    visits, every = first.copy(), np.arange(len(first))
-    chain = Chain(Rows.of(moves.T.tocsr()), visits, flat.discount, len(first)).take(every)
-    chain.lumped = 0.0
+    visits, chain = first.copy(), _backwards(flat, shares, first)
     for _ in range(2):  # The second pass knows the size of the answer, and refines it.
         visits = chain.solve(visits, 8 * EPSILON * visits.max())
     return np.maximum(visits, 0)[:, None] * shares
@@ -132,6 +128,24 @@ def _moves(model: MDP, shares: Floats) -> Sparse:
     states, pairs = len(shares), np.flatnonzero(shares)
     entries = shares.ravel()[pairs], (pairs // shares.shape[1], pairs)
     return scipy.sparse.csr_array(entries, shape=(states, shares.size)) @ model.transitions
+
+
+def _table(model: MDP, shares: Floats) -> Floats:
+    """Return the same for a model whose transitions are a table."""
+    return np.asarray(shares[:, None] @ np.reshape(model.form, (*shares.shape, -1)))[:, 0]
+
+
+def _backwards(model: MDP, shares: Floats, start: Floats) -> Chain | DenseChain:
+    """Return the chain whose values are the discounted visits under a policy."""
+    if not isinstance(model.form, Rows) and model.discount < 1:
+        table, rewards = _table(model, shares).T.copy(), start[:, None].copy()
+        return DenseChain(table, rewards, model.discount).follow(np.zeros(len(start), np.intp))
+    moves = _moves(model, shares)
+    if model.discount == 1:
+        moves = _ending(model, moves, start)
+    chain = Chain(Rows.of(moves.T.tocsr()), start.copy(), model.discount, len(start))
+    chain.lumped = 0.0
+    return chain.take(np.arange(len(start)))
 
 
 def _ending(model: MDP, moves: Sparse, start: Floats) -> Sparse:
