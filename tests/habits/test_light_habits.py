@@ -190,7 +190,7 @@ def test_sentences_give_times_as_a_clock_does():
 def test_a_damaged_habit_is_refused(model, old, new):
     data = json.loads(model_text(model))
     data["habits"] = json.loads(json.dumps(data["habits"]).replace(old, new))
-    with pytest.raises(InputError, match=r"damaged model file \(a habit"):
+    with pytest.raises(InputError, match=r"damaged tonttu model \(a habit"):
         parse_model(json.dumps(data), "model.json")
 
 

@@ -1,30 +1,37 @@
 """The model file: versioned JSON, checked as it is read."""
 
-import json
+from contextlib import AbstractContextManager
 from os import PathLike
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from scipy.sparse import csr_array
 
-from tonttu.core import InputError, Limit, Place, TonttuError, read_text
+from tonttu.core import Limit
+from tonttu.core.documents import Format
 from tonttu.home.config import ROOMS
 from tonttu.home.habits.storage import StoredHabit
 from tonttu.home.lighting.check import DARK_COSTS, TIMERS_S, Check
 from tonttu.home.lighting.situations import SITUATIONS, Experience
 from tonttu.home.model import Model
-from tonttu.home.occupancy.chain import Chain, count_states, with_staying
+from tonttu.home.occupancy.chain import Chain, Floats, count_states, with_staying
 from tonttu.home.occupancy.household import MOST_RESIDENTS, Household
 from tonttu.home.occupancy.model import Occupancy, Summary
 from tonttu.home.occupancy.sensors import LONGEST_HOLD_S, Sensor
 
-VERSION = 1
-_SIZE = Limit("bytes", 2**26)
+_NAME, _VERSION = "tonttu model", 1
 _Chance = Annotated[float, Field(ge=0, le=1)]
 _Index = Annotated[int, Field(ge=0)]
 _Situation = Annotated[int, Field(ge=0, lt=SITUATIONS)]
-_Total = NonNegativeFloat
+_Total = Annotated[float, Field(ge=0, le=1e12)]
+_Firing = Annotated[float, Field(ge=1e-12, le=0.999)]  # So that no reading is impossible.
+
+
+def _shaped(values: list[Any], what: str, *shape: int) -> Floats:
+    if np.array(values, object).shape != shape:
+        raise ValueError(f"{what}: needs {' by '.join(map(str, shape))} numbers")
+    return np.array(values)
 
 
 class _Part(BaseModel):
@@ -34,7 +41,7 @@ class _Part(BaseModel):
 class _Chain(_Part):
     # (from, to, chances): one chance for the whole day, or one for each hour. Staying is the rest.
     moves: list[tuple[_Index, _Index, list[_Chance]]]
-    fires: list[list[Annotated[float, Field(gt=0, lt=1)]]]
+    fires: list[list[_Firing]]
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
@@ -48,12 +55,18 @@ class _Chain(_Part):
             fires=chain.fires.tolist(),
         )
 
-    def build(self, rooms: int, sensors: int) -> Chain:
-        states = count_states(rooms)
+    def build(self, whose: str, states: int, sensors: int) -> Chain:
+        fires = _shaped(self.fires, f"{whose}.fires", states, sensors)
         moves = np.zeros((24, states, states))
-        for source, target, chances in self.moves:
+        for index, (source, target, chances) in enumerate(self.moves):
+            if source == target or max(source, target) >= states or len(chances) not in (1, 24):
+                raise ValueError(
+                    f"{whose}.moves.{index}: needs two states below {states}, and 1 or 24 chances"
+                )
             moves[:, source, target] = chances
-        return Chain(with_staying(moves), np.reshape(self.fires, (states, sensors)))
+        if (over := np.flatnonzero(moves.sum(axis=2).max(axis=0) > 1)).size:
+            raise ValueError(f"{whose}.moves: those from state {over[0]} add up to over 1")
+        return Chain(with_staying(moves), fires)
 
 
 class _Experience(_Part):
@@ -89,20 +102,20 @@ class _Room(_Part):
 
     def check(self) -> Check:
         return Check(
-            np.reshape(self.policies, (len(DARK_COSTS), 2)),
-            np.reshape(self.timers, (len(DARK_COSTS), len(TIMERS_S), 2)),
+            _shaped(self.policies, f"the policies of {self.name!r}", len(DARK_COSTS), 2),
+            _shaped(self.timers, f"the timers of {self.name!r}", len(DARK_COSTS), len(TIMERS_S), 2),
             self.movements,
         )
 
 
 class _File(_Part):
-    format: Literal["tonttu model"] = "tonttu model"
-    version: int = VERSION
+    format: str = _NAME
+    version: int = _VERSION
     timezone: str
     told: dict[str, str]
     people: list[str]
-    sensors: list[Sensor]
-    false_alarms: list[Annotated[float, Field(gt=0, lt=1)]]
+    sensors: Annotated[list[Sensor], Field(min_length=1)]
+    false_alarms: list[_Firing]
     residents: Annotated[int, Field(ge=1, le=MOST_RESIDENTS)]
     person: _Chain
     pet: _Chain | None
@@ -111,7 +124,12 @@ class _File(_Part):
     habits: dict[str, StoredHabit] = Field(default_factory=dict)
 
     def build(self) -> Model:
-        rooms, sensors = self.rooms, len(self.sensors)
+        rooms, names = self.rooms, tuple(room.name for room in self.rooms)
+        states, sensors = count_states(len(rooms)), len(self.sensors)
+        if len(set(names)) < len(names) or set(names) != set(self.summary.rooms):
+            raise ValueError("'rooms' and 'summary' must each name every room once")
+        if not 0 < self.summary.days < 1e6:
+            raise ValueError(f"summary.days: {self.summary.days} is not a history's length")
         for sensor in self.sensors:
             placed = sensor.rooms and set(sensor.rooms) <= set(range(len(rooms)))
             timed = all(0 <= s <= LONGEST_HOLD_S for s in (sensor.hold_s, sensor.blind_s))
@@ -119,13 +137,11 @@ class _File(_Part):
                 raise ValueError(f"sensor {sensor.entity_id!r} has a wrong room or hold time")
         household = Household(
             self.residents,
-            self.person.build(len(rooms), sensors),
-            self.pet.build(len(rooms), sensors) if self.pet else None,
-            np.array(self.false_alarms),
-            np.reshape([room.awake for room in rooms], (len(rooms), count_states(len(rooms)))),
+            self.person.build("person", states, sensors),
+            self.pet.build("pet", states, sensors) if self.pet else None,
+            _shaped(self.false_alarms, "false_alarms", sensors),
+            np.array([_shaped(room.awake, f"'awake' of {room.name!r}", states) for room in rooms]),
         )
-        household.crowd()  # It checks the probabilities.
-        names = tuple(room.name for room in rooms)
         return Model(
             self.timezone,
             self.told,
@@ -134,6 +150,15 @@ class _File(_Part):
             tuple(room.check() for room in rooms),
             {light: habit.build(names) for light, habit in self.habits.items()},
         )
+
+
+_FORMAT = Format(
+    _NAME,
+    optional=list(_File.model_fields),
+    version=_VERSION,
+    size=Limit("bytes", 2**26),
+    way_out="run 'tonttu learn' to make one",
+)
 
 
 def model_text(model: Model) -> str:
@@ -167,28 +192,16 @@ def model_text(model: Model) -> str:
 
 def read_model(path: str | PathLike[str]) -> Model:
     """Read a file that `tonttu learn` wrote."""
-    return parse_model(read_text(path, limit=_SIZE), path)
+    return _built(_FORMAT.read(path))
 
 
 def parse_model(text: str, path: str | PathLike[str]) -> Model:
     """Read a model file's text. Errors give `path` as their place."""
-    again = "run 'tonttu learn' to make one"
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        place = Place(path, getattr(error, "lineno", None))
-        raise InputError(f"is not a whole model file; {again}", place) from None
-    if not isinstance(data, dict) or data.get("format") != "tonttu model":
-        raise InputError(f"is not a model file; {again}", Place(path))
-    if data.get("version") != VERSION:
-        fault = f"has format version {data.get('version')!r}, and this release reads {VERSION}"
-        raise InputError(f"{fault}; upgrade Tonttu, or {again}", Place(path))
-    try:
-        data = _File.model_validate(data)  # This frees the raw JSON, which is large.
-        return data.build()
-    except ValidationError as error:
-        first = error.errors()[0]
-        fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (TonttuError, ValueError, IndexError) as error:
-        fault = str(error)
-    raise InputError(f"is a damaged model file ({fault}); {again}", Place(path))
+    return _built(_FORMAT.parse(text, path))
+
+
+def _built(opened: AbstractContextManager[dict[str, Any]]) -> Model:
+    with opened as data:
+        checked = _File.model_validate(data)
+        data.clear()  # A large home's raw JSON takes much memory.
+        return checked.build()

@@ -105,7 +105,9 @@ class Household:
 def _as_guest(transitions: Floats) -> Floats:
     moves = transitions * (1 - np.eye(transitions.shape[-1]))
     moves[:, OUT_SHORT:, :OUT_SHORT] *= _GUEST_ARRIVES
-    moves[:, :LEAVING, OUT_LONG] += _GUEST_SLIPS_AN_HOUR / TICKS_AN_HOUR
+    slips = _GUEST_SLIPS_AN_HOUR / TICKS_AN_HOUR
+    moves[:, :LEAVING] *= 1 - slips
+    moves[:, :LEAVING, OUT_LONG] += slips
     return states.with_staying(moves)
 
 
