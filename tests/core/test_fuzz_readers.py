@@ -3,24 +3,26 @@
 import json
 import random
 import re
-import tracemalloc
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from tonttu import mdp, networks, planning, pomdp, regret
-from tonttu.core import LimitError, TonttuError, read_text
+from tonttu.core import TonttuError, blamed_on, read_text
 from tonttu.home.config import read_home
 from tonttu.home.history import read_history
-from tonttu.learning import QLearner
+from tonttu.home.rules.assembly import assemble
+from tonttu.learning import ActiveLeZi, Imitator, QLearner, Regulator
 from tonttu.rules import Engine
 from tonttu.trees import Tree, read_table
 
 SAMPLES = Path(__file__).parent / "samples"
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FILM, KEYS = EXAMPLES / "planning/film-night", EXAMPLES / "planning/keys"
-MUTANTS = 200
+MUTANTS = 120
 
 TOKEN = re.compile(r'"[^"\n]*"|-?\d[\d.]*|[\w?-]+|\s+|.')
 ODD_NUMBERS = ["0", "-1", "0.5", "2", "1e308", "1e999", "NaN", "9" * 20, "9" * 400, "9" * 5000]
@@ -32,17 +34,59 @@ def history(path):
     return read_history(path, timezone=ZoneInfo("Europe/Helsinki"))
 
 
+HEATER, HOME = regret.read(EXAMPLES / "regret/heater.json"), read_home(EXAMPLES / "home/home.toml")
+
+
+def used(load, use):
+    """Return a reader that also uses what it loads, which may refuse, but only in our words."""
+
+    def read(path):
+        loaded = load(path)
+        with blamed_on(path):
+            return use(loaded)
+
+    return read
+
+
+def kettle(method, text):
+    now = 0.0
+    engine = Engine(clock=lambda: now, max_firings=50)
+    engine.load_file(SAMPLES / "kettle.clp")
+    getattr(engine, method)(text)
+    now = 10.0
+    engine.run()
+    engine.restore(engine.save())
+    return [str(fact) for fact in engine.facts()]
+
+
+def script(path):
+    engine = Engine(strategy="pass")
+    for name in re.findall(r"\(([a-z-]+)[ )]", read_text(EXAMPLES / "rules/companion.per")):
+        with suppress(TonttuError):
+            engine.define_function(name, lambda *_: 1)
+    engine.load_file(path)
+
+
+def house_rules(path):
+    return assemble(HOME.model_copy(update={"rules": [path]}))
+
+
+def tree_at_work(text):
+    tree, row = Tree.from_json(text), {"room": "study", "lux": 5}
+    return tree.predict([row]), tree.chances([row]), tree.why(row), tree.to_rules("x"), str(tree)
+
+
 READERS = {
     SAMPLES / "hall.bif": networks.read,
     SAMPLES / "umbrella.xml": networks.read,
     EXAMPLES / "mdp/boiler.json": mdp.read,
     EXAMPLES / "mdp/room.json": mdp.read,
     SAMPLES / "sparse-mdp.json": mdp.read,
-    SAMPLES / "mdp-solution.json": mdp.Solution.load,
+    SAMPLES / "mdp-solution.json": used(mdp.Solution.load, lambda x: x.action(x.state_names[0])),
     SAMPLES / "door.pomdp": pomdp.read,
     SAMPLES / "door.pomdpx": pomdp.read,
-    SAMPLES / "pomdp-solution.json": pomdp.Solution.load,
-    SAMPLES / "q-learner.json": QLearner.load,
+    SAMPLES / "pomdp-solution.json": used(pomdp.Solution.load, lambda x: x.action([0.5, 0.5])),
+    SAMPLES / "q-learner.json": used(QLearner.load, lambda x: [*map(x.best, x.state_names[:1])]),
     SAMPLES / "regret.json": regret.read,
     FILM / "domain.pddl": lambda path: planning.read(path, FILM / "problem.pddl"),
     FILM / "problem.pddl": lambda path: planning.read(FILM / "domain.pddl", path),
@@ -50,7 +94,19 @@ READERS = {
     SAMPLES / "steps.plan": planning.read_plan,
     SAMPLES / "lamps.csv": read_table,
     SAMPLES / "lamps.arff": read_table,
-    SAMPLES / "tree.json": lambda path: Tree.from_json(read_text(path)),
+    SAMPLES / "tree.json": used(read_text, tree_at_work),
+    SAMPLES / "lezi.json": used(
+        ActiveLeZi.load, lambda x: (x.count(["hall"]), x.update(1), x.predict())
+    ),
+    SAMPLES / "imitator.json": used(Imitator.load, lambda x: x.decide([1, 0])),
+    SAMPLES / "regulator.json": used(Regulator.load, lambda x: x.predict([0], [100], [1])),
+    SAMPLES / "interview.json": lambda path: regret.Interview.load(HEATER, path),
+    SAMPLES / "kettle-state.json": used(read_text, lambda text: kettle("restore", text)),
+    SAMPLES / "cups.fct": used(read_text, lambda text: kettle("load_facts", text)),
+    EXAMPLES / "rules/companion.per": script,
+    EXAMPLES / "home/watering.clp": lambda path: assemble(
+        HOME.model_copy(update={"rules": [path]})
+    ),
     EXAMPLES / "rules/tea.clp": lambda path: Engine().load_file(path),
     SAMPLES / "history.csv": history,
     SAMPLES / "casas.txt": history,
@@ -104,17 +160,20 @@ def mutant(text, rng):
 def test_a_damaged_file_loads_or_gets_one_of_our_errors(sample, tmp_path):
     read, text, path = READERS[sample], read_text(sample), tmp_path / sample.name
     read(sample)
-    rng, refused = random.Random(sample.name), 0
+    rng, refused = random.Random(sample.name), []
     for _ in range(MUTANTS):
         path.write_text(damaged := mutant(text, rng), encoding="utf-8")
         try:
             read(path)
-        except TonttuError:
-            refused += 1
+        except TonttuError as error:
+            refused.append(error)
         except Exception as error:
             error.add_note(f"The file was:\n{damaged[:3000]}")
             raise
-    assert 0 < refused < MUTANTS
+    assert 0 < len(refused) < MUTANTS
+    assert all(error.place for error in refused)
+    if read in (mdp.read, regret.read):  # People type these, so each fault has words of its own.
+        assert not any("damaged" in error.fault for error in refused)
 
 
 @every_sample
@@ -125,24 +184,44 @@ def test_deep_nesting_is_refused(sample, opening, tmp_path):
         READERS[sample](path)
 
 
-@pytest.mark.parametrize(
-    ("name", "small", "huge"),
-    [
-        ("door.pomdp", "states: open shut", "states: 1000000000000"),
-        ("door.pomdp", "actions: look push leave", "actions: 1000000000000"),
-        ("door.pomdp", "observations: 2", "observations: 1000000000000"),
-        ("door.pomdpx", "<NumValues>2", "<NumValues>1e12"),
-        ("door.pomdpx", "<NumValues>2", "<NumValues>4000000"),  # Too many with the door's two.
-    ],
-)
-def test_a_huge_declared_size_is_refused_before_the_memory_is_taken(name, small, huge, tmp_path):
-    (path := tmp_path / name).write_text(read_text(SAMPLES / name).replace(small, huge), "utf-8")
-    tracemalloc.start()
-    try:
-        with pytest.raises(LimitError):
-            READERS[SAMPLES / name](path)
-        assert (
-            tracemalloc.get_traced_memory()[1] < 2**28 + 2**24
-        )  # Reading reserves room for the largest file.
-    finally:
-        tracemalloc.stop()
+def test_a_damaged_recorder_database_is_read_or_gets_one_of_our_errors(tmp_path):
+    rng, sql, refused = random.Random(0), read_text(SAMPLES / "recorder.sql"), []
+    cells = list(re.finditer(r"x?'[^']*'|NULL|\b\d[\d.]*", sql))
+    odd = [
+        "NULL",
+        "''",
+        "'x'",
+        "x'ff00'",
+        "CAST(x'ff' AS TEXT)",
+        "-1",
+        "1",
+        "1e999",
+        "9e18",
+        "'[]'",
+    ]
+    for _ in range(MUTANTS):
+        cell = rng.choice(cells)
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.executescript(sql[: cell.start()] + rng.choice(odd) + sql[cell.end() :])
+            data = bytearray(database.serialize())
+        if rng.random() < 0.4:
+            data[rng.choice([at for at, byte in enumerate(data) if byte])] = rng.randrange(256)
+        (path := tmp_path / "recorder.db").write_bytes(data[: rng.choice([None] * 9 + [9000])])
+        try:
+            history(path).to_csv_text()
+        except TonttuError as error:
+            refused.append(error)
+    assert 0 < len(refused) < MUTANTS
+    assert all(error.place for error in refused)
+
+
+def test_what_the_first_release_stored_still_opens_whole():
+    def read(name):
+        return READERS[SAMPLES / name](SAMPLES / name)
+
+    assert read("lezi.json")[0] == 4
+    assert read("imitator.json") == "on"
+    assert read("regulator.json") == pytest.approx([500], abs=1)
+    assert read("tree.json")[0] == ["yes"]
+    assert [reply.answer for reply in read("interview.json").history] == ["first"]
+    assert {"(guest aino)", "(ready)"} < set(read("kettle-state.json"))

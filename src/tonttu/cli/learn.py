@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from tonttu.cli.options import AsJson, Histories, HomeFile, blamed_on, check_outputs, read_inputs
+from tonttu.cli.options import AsJson, Histories, HomeFile, check_outputs, read_inputs
 from tonttu.cli.showing import Bars, show_json, show_table
-from tonttu.core import write_files
+from tonttu.core import blamed_on, write_files
 
 
 def learn(

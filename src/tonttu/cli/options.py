@@ -1,14 +1,14 @@
 """Arguments that several commands take, and the reading of the files that they name."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tonttu.cli.showing import Bars, warn
-from tonttu.core import InputError, Place, TonttuError
+from tonttu.core import InputError, Place
 
 if TYPE_CHECKING:
     from tonttu.home.config import Home
@@ -49,13 +49,3 @@ def same_file(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
     return one.resolve() == other.resolve()
-
-
-@contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
-    """Give this file as the place of any error that has none."""
-    try:
-        yield
-    except TonttuError as error:
-        error.place = error.place or Place(path)
-        raise

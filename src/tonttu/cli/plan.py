@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tonttu.cli.options import AsJson, blamed_on, check_outputs
+from tonttu.cli.options import AsJson, check_outputs
 from tonttu.cli.showing import Bars, show_json
-from tonttu.core import InputError
+from tonttu.core import InputError, blamed_on
 
 if TYPE_CHECKING:
     from tonttu.planning import Verdict

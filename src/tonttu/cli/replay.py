@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tonttu.cli.many import replay_all
-from tonttu.cli.options import AsJson, Histories, HomeFile, blamed_on, check_outputs, read_inputs
+from tonttu.cli.options import AsJson, Histories, HomeFile, check_outputs, read_inputs
 from tonttu.cli.showing import Bars, show_json, show_table
-from tonttu.core import InputError, write_files
+from tonttu.core import InputError, blamed_on, write_files
 
 if TYPE_CHECKING:
     from tonttu.home.trial import Replayed

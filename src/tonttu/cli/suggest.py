@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tonttu.cli.options import AsJson, Histories, blamed_on, check_outputs
+from tonttu.cli.options import AsJson, Histories, check_outputs
 from tonttu.cli.showing import Bars, show_json, warn
-from tonttu.core import InputError, Place, write_files
+from tonttu.core import InputError, Place, blamed_on, write_files
 
 if TYPE_CHECKING:
     from tonttu.home.config import Home

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tonttu.cli.options import AsJson, blamed_on, check_outputs
+from tonttu.cli.options import AsJson, check_outputs
 from tonttu.cli.showing import show_json, warn
-from tonttu.core import InputError, did_you_mean, write_files
+from tonttu.core import InputError, blamed_on, did_you_mean, write_files
 from tonttu.core.drawing import check_suffix
 
 

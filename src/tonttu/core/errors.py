@@ -1,7 +1,8 @@
 """The errors that a user can cause. Each gives the place, the fault and the way out."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import NamedTuple
 
@@ -45,6 +46,18 @@ class ModelError(InputError):
 
 class LimitError(InputError):
     """Input is past a stated limit of size, nesting or rate."""
+
+
+@contextmanager
+def blamed_on(path: str | PathLike[str]) -> Iterator[None]:
+    """Give this file as the place of any error that has none, and of running out of memory."""
+    try:
+        yield
+    except TonttuError as error:
+        error.place = error.place or Place(path)
+        raise
+    except MemoryError:
+        raise LimitError("needs more memory than there is", Place(path)) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from tonttu.core import InputError, Limit, Place, TonttuError, read_text, write_files
+from tonttu.core import InputError, Limit, Place, blamed_on, read_text, write_files
 from tonttu.core.xml_file import parse_xml
 from tonttu.pomdp import cassandra, pomdpx
 from tonttu.pomdp.model import POMDP
@@ -14,13 +14,10 @@ MODEL_SIZE = Limit("bytes", 2**28)
 def read(path: str | PathLike[str], *, discount: float | None = None) -> POMDP:
     """Read a .pomdp or a .pomdpx file, whatever its name. `discount` replaces the file's own."""
     text = read_text(path, limit=MODEL_SIZE)
-    try:
+    with blamed_on(path):
         if text.lstrip().startswith("<"):
             return pomdpx.parse(parse_xml(text, path), discount)
         return cassandra.parse(text, path, discount)
-    except TonttuError as error:
-        error.place = error.place or Place(path)
-        raise
 
 
 def write(model: POMDP, path: str | PathLike[str]) -> None:

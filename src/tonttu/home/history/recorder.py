@@ -55,7 +55,7 @@ def read_recorder(request: Request) -> Found:
             database.execute("BEGIN")
             _check_schema(database, Place(request.path))
             return _read(database, request)
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, UnicodeError) as error:
         fault = f"cannot be read as a recorder database: {error}"
         raise InputError(fault, Place(request.path)) from None
 
