@@ -6,8 +6,8 @@ from itertools import count
 from operator import itemgetter, neg
 from typing import TYPE_CHECKING, Any
 
-from tonttu.rules.model import Activation, Branch, Entry, Level, Match, Module
-from tonttu.rules.order import Key, entry_key, token_key
+from tonttu.rules.model import Activation, Branch, Entry, Level, Match, Module, is_pure
+from tonttu.rules.order import Join, Key, entry_key, token_key
 from tonttu.rules.tables import DEAD, FACT, TABLE, TIME, Row, Token
 
 if TYPE_CHECKING:
@@ -206,24 +206,45 @@ class Agenda:
     def _key(self, match: Match, time: int, rows: list[Row]) -> Key:
         """Return where a match comes among those of one event."""
         branch, token = match.branch, match.token
-        causes = []
-        if rows and all(row[TIME] != time for row in token):
-            groups = [join for join in branch.joins if join.step.group]
+        key = token_key(branch.joins, token, self._cause(branch, token, time, rows))
+        return *key[bool(rows) :], -branch.serial  # An event's keys all start with its time.
+
+    def _cause(
+        self, branch: Branch, token: Token, time: int, rows: list[Row]
+    ) -> tuple[Join, Row] | None:
+        """Return the group and the row that let a token through it, if that made the match."""
+        search, joins = self._runtime.search, branch.joins
+        causes = [
+            (join, row)
+            for join in joins
+            if join.step.group
+            for row in rows
+            if any(pattern.table is row[TABLE] for pattern in join.step.patterns())
+            and (not join.step.sole or join.step.exists == (row[TIME] < DEAD))
+        ]
+        if not causes:
+            return None
+        patterns = [join for join in joins if join.step.pattern]
+        entries = [(j, row) for j, row in zip(patterns, token, strict=True) if row[TIME] == time]
+        if entries and not is_pure(branch.shape.needs):
+            return None
+        if entries:  # The fact is in the match, and may be the first witness of an `exists` too.
             causes = [
                 (join, row)
-                for join in groups
-                for row in rows
-                if any(pattern.table is row[TABLE] for pattern in join.step.patterns())
-                and (not join.step.sole or join.step.exists == (row[TIME] < DEAD))
-            ]
-            if len(causes) > 1 and self._runtime.matching.is_simple(branch):
-                fits = self._runtime.search.fits
-                causes = [
-                    (j, row) for j, row in causes if fits(branch, j.step.group[0], token, row)
+                for join, row in causes
+                if (pattern := join.step.sole)
+                and search.fits(branch, join.step.group[0], token, row)
+                and next(search.matches(branch, join.step.group, token[: pattern.position]))[-1][
+                    TIME
                 ]
-        cause = max(causes, key=lambda cause: entry_key(*cause), default=None)
-        key = token_key(branch.joins, token, cause)
-        return *key[bool(rows) :], -branch.serial  # An event's keys all start with its time.
+                == time
+            ]
+        elif len(causes) > 1 and self._runtime.matching.is_simple(branch):
+            causes = [
+                (j, row) for j, row in causes if search.fits(branch, j.step.group[0], token, row)
+            ]
+        last = max(causes + entries, key=lambda cause: entry_key(*cause), default=None)
+        return last if last and last[0].step.group else None
 
     def _rank(self, match: Match) -> tuple[Any, ...]:
         """Return the key of an activation under a strategy other than depth."""

@@ -25,6 +25,7 @@ from tonttu.rules.values import ATOM, from_python, to_python
 
 _PATH = re.compile(r"[^\n;()]+\.(clp|per)")
 _Action = TypeVar("_Action", bound=Callable[..., object])
+_Kind = TypeVar("_Kind", bound=type)
 
 
 class Activation(NamedTuple):
@@ -83,6 +84,7 @@ class Engine:
             raise InputError("define_function takes a name, and then the function")
         if name in SPECIAL:
             raise InputError(f"{name!r} is part of the language, so it cannot be defined")
+        python.refuse_deferred(function)
         least, most = _arity(function)
         program = self._runtime.program
         if name in program.host:
@@ -91,9 +93,10 @@ class Engine:
         else:
             program.host[name] = Function(name, function, least, most, pure=pure, host=True)
 
-    def define_template(self, kind: type) -> None:
-        """Make a dataclass a template of the same name, for CLIPS text to use."""
+    def define_template(self, kind: _Kind) -> _Kind:
+        """Make a dataclass a template of the same name, for CLIPS text to use, and return it."""
         python.template_for(self._runtime, kind)
+        return kind
 
     def rule(
         self,
@@ -109,9 +112,10 @@ class Engine:
         and the seconds that they are counted over. `pure` is as for `define_function`, and is a
         promise about the tests.
         """
+        python.refuse_bare(conditions)
 
         def define(action: _Action) -> _Action:
-            title, options = name or action.__name__, (salience, rate_limit, pure)
+            title, options = name or getattr(action, "__name__", ""), (salience, rate_limit, pure)
             python.define_rule(self._runtime, title, conditions, action, *options)
             return action
 

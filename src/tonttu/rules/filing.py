@@ -2,15 +2,18 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from math import comb
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from tonttu.core import Limit
 from tonttu.rules.source import Source, key_from
 from tonttu.rules.tables import DEAD, FIRST_SLOT, TIME, Table
 
 if TYPE_CHECKING:
     from tonttu.rules.templates import Template
 
+WAYS = Limit("ways for one fact to match a pattern", 200_000, "use fewer $? in the pattern")
 _time = itemgetter(TIME)
 
 
@@ -20,20 +23,18 @@ def _key(row: str, columns: tuple[int, ...]) -> str:
 
 def filer(template: "Template") -> Callable[..., Any]:
     """Return `Template.file` for the tables and indexes that there are now."""
-    source = Source("fact, fields, time")
-    slots = [f"f{number:d}" for number in range(len(template.slots))]
-    source.line(f"[{', '.join(slots)}] = fields; rows = []")
+    source = _unpacking(template)
+    source.line("rows = []")
     for number, table in enumerate(template.tables):
         if table.ambiguous:  # This can fail, so it comes before any index is touched.
-            source.line(f"ways{number:d} = {source.name(table)}.rows_of(fact, fields, time)")
+            source.line(f"ways{number:d} = {source.name(table.rows_of)}(fact, fields, time)")
     for number, table in enumerate(template.tables):
         if table.ambiguous:
             source.open(f"for row in ways{number:d}:")
         else:
-            cells = ["time", "0", "fact", source.name(table), *slots]
-            fits = [_pieces(slots[slot], cuts, cells) for slot, cuts in table.layout]
-            source.open(f"if {' and '.join(fits) or True}:")
-            source.line(f"row = [{', '.join(cells)}]")
+            fits, cells, _ = _cutting(source, table)
+            source.open(f"if {fits}:")
+            source.line(f"row = [time, 0, {cells}]")
         source.line("rows.append(row)")
         for columns, buckets in table.by_columns.items():
             source.line(f"{source.name(buckets)}[{_key('row', columns)}].append(row)")
@@ -42,15 +43,51 @@ def filer(template: "Template") -> Callable[..., Any]:
     return source.function()
 
 
-def _pieces(slot: str, cuts: str, cells: list[str]) -> str:
-    """Add the pieces of a multislot with one run or none to `cells`. Return its size's test."""
-    before = len(cuts) - len(cuts.lstrip("1"))
-    cells += [f"{slot}[{n:d}]" for n in range(before)]
-    if before == len(cuts):
-        return f"len({slot}) == {before:d}"
-    after = len(cuts) - before - 1
-    cells += [f"{slot}[{before:d}:{-after or ''}]", *(f"{slot}[{n:d}]" for n in range(-after, 0))]
-    return f"len({slot}) >= {before + after:d}"
+def cutter(table: Table) -> Callable[..., Any]:
+    """Return `Table.rows_of`. The way with the longest first run comes first, as in CLIPS."""
+    source = _unpacking(table.template)
+    fits, cells, loops = _cutting(source, table)
+    source.line(f"if not ({fits}): return []")
+    ways = [
+        f"{source.name(comb)}(len(f{slot:d}) - {cuts.count('1') - runs:d}, {runs:d})"
+        for slot, cuts in table.layout
+        if (runs := len(cuts) - cuts.count("1") - 1) > 0
+    ]
+    source.line(f"{source.name(WAYS.check)}({' * '.join(ways) or 1}); way = -1")
+    source.line(f"return [[time, way := way + 1, {cells}] {loops}]")
+    return source.function()
+
+
+def _unpacking(template: "Template") -> Source:
+    source = Source("fact, fields, time")
+    source.line(
+        f"[{', '.join([f'f{number:d}' for number in range(len(template.slots))])}] = fields"
+    )
+    return source
+
+
+def _cutting(source: Source, table: Table) -> tuple[str, str, str]:
+    """Return the test that fields fit a layout, a row's cells from its fact on, and their loops."""
+    cells = ["fact", source.name(table), *[f"f{n:d}" for n in range(len(table.template.slots))]]
+    fits: list[str] = []
+    loops: list[str] = []
+    for number, cuts in table.layout:
+        slot, singles = f"f{number:d}", cuts.count("1")
+        fits.append(f"len({slot}) {'==' if singles == len(cuts) else '>='} {singles:d}")
+        base, offset = "", 0  # The next piece starts so far after the end of the last run.
+        for place, cut in enumerate(cuts):
+            start, rest = f"{base}{offset:d}", cuts[place + 1 :]
+            if cut == "1":
+                cells.append(f"{slot}[{start}]")
+                offset += 1
+                continue
+            end = f"len({slot}) - {rest.count('1'):d}"
+            if rest.strip("1"):
+                loops.append(f"for e{len(loops):d} in range({end}, {start} - 1, -1)")
+                end = f"e{len(loops) - 1:d}"
+            cells.append(f"{slot}[{start}:{end}]" if cut == "*" else "()")
+            base, offset = f"{end} + ", 0
+    return " and ".join(fits) or "True", ", ".join(cells), " ".join(loops)
 
 
 def unfiler(template: "Template") -> Callable[..., Any]:

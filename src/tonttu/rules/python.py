@@ -103,10 +103,29 @@ def _checked(name: str) -> str:
     return name
 
 
+def refuse_bare(conditions: tuple[Condition, ...]) -> None:
+    """Refuse what `@engine.rule` passes without brackets: the action, as the one condition."""
+    name = getattr(conditions[0], "__name__", "") if len(conditions) == 1 else ""
+    if name.isidentifier() and not isinstance(conditions[0], type):
+        raise InputError(
+            f"@engine.rule needs brackets, with the conditions of {name!r} in them, or none for a"
+            f" rule that fires once. If {name!r} is the one condition, write AllOf({name})"
+        )
+
+
+def refuse_deferred(function: Callable[..., object]) -> None:
+    """Refuse a function whose body a call does not run."""
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        name = getattr(function, "__name__", function)
+        raise InputError(f"{name!r} is async, and rules cannot await; have it started as a task")
+
+
 def template_for(runtime: Runtime, kind: type) -> Template:
     """Return the template of a dataclass, defining it under the class's name if it is new."""
-    if not dataclasses.is_dataclass(kind):
-        raise InputError(f"{kind.__name__} is not a dataclass, so it cannot be a kind of fact")
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise InputError(
+            f"{getattr(kind, '__name__', kind)} is not a dataclass, so it cannot be a kind of fact"
+        )
     constructs, key = runtime.program.main.constructs, ("deftemplate", _checked(kind.__name__))
     if key not in constructs:
         try:
@@ -174,8 +193,15 @@ class _Speller:
         return atom
 
     def call(self, function: Callable[..., object], first: str = "", action: bool = False) -> str:
-        parameters = inspect.signature(function).parameters.values()
-        variables = [f"?{p.name}" for p in parameters if p.default is p.empty]
+        refuse_deferred(function)
+        if inspect.isgeneratorfunction(function):
+            raise InputError(f"{function.__name__!r} has a yield, so a call would run none of it")
+        parameters = [
+            p for p in inspect.signature(function).parameters.values() if p.default is p.empty
+        ]
+        variables = [f"?{p.name}" for p in parameters]
+        keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+        ordered = len(parameters) - len(keywords)
         if first:
             variables[:1] = [first]
         atom = (
@@ -183,7 +209,12 @@ class _Speller:
         )
 
         def call(*args: object) -> bool:
-            result = function(*args)
+            if keywords:
+                result = function(
+                    *args[:ordered], **dict(zip(keywords, args[ordered:], strict=True))
+                )
+            else:
+                result = function(*args)
             return action or bool(result)
 
         self.functions[atom] = Function(atom, call, pure=self._pure, host=True)

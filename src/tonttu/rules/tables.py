@@ -9,16 +9,15 @@ whether a row is both alive and older than an event.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, product
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tonttu.core import Limit
 from tonttu.rules.values import Value
 
 if TYPE_CHECKING:
-    from tonttu.rules.facts import Fact
     from tonttu.rules.templates import Template
 
 Row: TypeAlias = list[Any]
@@ -30,7 +29,6 @@ Layout: TypeAlias = tuple[tuple[int, str], ...]
 TIME, WAY, FACT, TABLE, FIRST_SLOT = range(5)
 DEAD = 2**60
 _MOST_SCANNED = 200  # Facts that cost less to go through than a search does to generate.
-WAYS = Limit("ways for one fact to match a pattern", 200_000, "use fewer $? in the pattern")
 
 
 def key_of(columns: Iterable[int]) -> Callable[[Row], Any]:
@@ -47,6 +45,11 @@ class Table:
         self.ambiguous = any(len(cuts) - cuts.count("1") > 1 for _, cuts in layout)
         self.by_columns: dict[tuple[int, ...], Buckets] = {}
         self.sieves: list[Any] = [None, None]  # The lazy matcher's, for rows that go and that come.
+
+    @cached_property
+    def rows_of(self) -> Callable[[Any, tuple[Value, ...], int], list[Row]]:
+        """What takes a fact, its fields and a time, and gives a row for each way that they fit."""
+        return self.template.cutter(self)
 
     def open(self) -> None:
         """Start keeping this table's rows."""
@@ -98,36 +101,3 @@ class Table:
         key, values = itemgetter(TABLE, *wanted), (self, *wanted.values())
         rows = [r for fact in template.by_index.values() for r in fact.rows if r[TABLE] is self]
         return min([row[TIME] for row in rows if key(row) == values], default=time)
-
-    def rows_of(self, fact: "Fact | None", fields: tuple[Value, ...], time: int) -> list[Row]:
-        """Return a row for each way in which the fields fit the layout."""
-        cut = [list(islice(_cut(fields[n], cuts, 0), WAYS.most + 1)) for n, cuts in self.layout]
-        ways = list(islice(product(*cut), WAYS.most + 1))
-        WAYS.check(len(ways))
-        return [[time, n, fact, self, *fields, *sum(way, ())] for n, way in enumerate(ways)]
-
-
-def _cut_once(values: tuple[Value, ...], cuts: str) -> tuple[Value, ...] | None:
-    """Cut a multifield by a layout that has at most one run."""
-    before = len(cuts) - len(cuts.lstrip("1"))
-    if before == len(cuts):
-        return values if len(values) == before else None
-    end = len(values) - (len(cuts) - before - 1)
-    return (*values[:before], values[before:end], *values[end:]) if end >= before else None
-
-
-def _cut(values: tuple[Value, ...], cuts: str, start: int) -> Iterator[tuple[Value, ...]]:
-    """Yield each way to cut `values[start:]`, with the longest first run first, as CLIPS does."""
-    singles = cuts.count("1")
-    if len(cuts) - singles <= 1:
-        if (pieces := _cut_once(values[start:], cuts)) is not None:
-            yield pieces
-        return
-    longest = len(values) - singles - start
-    if longest < 0:
-        return
-    for length in (1,) if cuts[0] == "1" else range(longest, -1, -1):
-        end = start + length
-        piece = values[start] if cuts[0] == "1" else values[start:end] if cuts[0] == "*" else ()
-        for rest in _cut(values, cuts[1:], end):
-            yield piece, *rest

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tonttu.core import InputError, did_you_mean
-from tonttu.rules.filing import filer, unfiler
+from tonttu.rules.filing import cutter, filer, unfiler
 from tonttu.rules.tables import Layout, Row, Table
 from tonttu.rules.values import NUMBERS, String, Value, Whole, from_python, written
 
@@ -86,6 +86,7 @@ class Template:
     file: Callable[["Fact", Fields, int], list[Row]]
     unfile: Callable[[list[Row]], None]
     movers: dict[int, Callable[[Row, Fields, int], Row] | None]  # See `filing.mover`.
+    cutter = staticmethod(cutter)
 
     def __init__(
         self, name: str, module: str, memory: "Memory", slots: Sequence[Slot] | None = None

@@ -27,7 +27,7 @@ from tonttu.rules.matchers.sieve import Sieve
 from tonttu.rules.matchers.thresholds import bounds
 from tonttu.rules.model import Activation, Branch, Level, Step
 from tonttu.rules.order import Join, Network, entry_key
-from tonttu.rules.tables import FACT, TABLE, Buckets, Row, Table
+from tonttu.rules.tables import FACT, TABLE, WAY, Buckets, Row, Table
 
 if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
@@ -134,27 +134,36 @@ class Lazy:
         self, rows: list[Row], time: int, asserted: bool
     ) -> dict[Level, Iterator[Activation]]:
         """Return the search that an event starts at each level."""
-        levels: dict[Level, list[tuple[Seed, Row]]] = {}
-        leaves = [(leaf, row) for row in rows for leaf in self._leaves(row, asserted)]
-        for leaf, _ in leaves:
+        reached: dict[_Leaf, list[Row]] = {}
+        for row in rows:
+            root = row[TABLE].sieves[asserted]
+            for leaf in (root.plan,) if root and root.plan else self._leaves(row, asserted):
+                reached.setdefault(leaf, []).append(row)
+        for leaf in reached:
             self._swing(leaf.gates)
-        for leaf, row in leaves:
+        levels: dict[Level, list[tuple[Seed, Row]]] = {}
+        for leaf, own in reached.items():
             for part in leaf.parts_at(self._opened):
-                for seed in part.choose(row):
-                    if not seed.join.step.exists or self._is_first_witness(seed, row):
-                        levels.setdefault(part.level, []).append((seed, row))
-        for pairs in levels.values():
-            if len(rows) > 1:
+                pairs = [(seed, row) for row in own for seed in (part.sift or part.choose)(row)]
+                if leaf.has_exists:
+                    pairs = [(s, row) for s, row in pairs if self._may_start(s, row)]
+                if pairs:
+                    levels.setdefault(part.level, []).extend(pairs)
+        for pairs in levels.values() if len(rows) > 1 or len(reached) > 1 else ():
+            if len({seed for seed, _ in pairs}) == 1:
+                pairs.sort(key=lambda pair: pair[1][WAY], reverse=asserted)
+            else:
                 pairs.sort(key=lambda pair: entry_key(pair[0].join, pair[1]), reverse=True)
-            elif len(leaves) > 1:
-                pairs.sort(key=lambda pair: pair[0].rank)
         return {level: _play_each(pairs, time) for level, pairs in levels.items()}
 
     def _swing(self, gates: list[_Gate]) -> None:
         for bit, index, key, _, _ in gates:
             self._opened = self._opened | bit if key in index else self._opened & ~bit
 
-    def _is_first_witness(self, seed: Seed, row: Row) -> bool:
+    def _may_start(self, seed: Seed, row: Row) -> bool:
+        """Tell whether a row may start a seed. For an `exists`, it must be the first witness."""
+        if not seed.join.step.exists:
+            return True
         pattern, search = seed.pattern, self._search
         joined = [row[column] for column, _, _ in pattern.joins]
         others = search.candidates(seed.branch, pattern, joined)

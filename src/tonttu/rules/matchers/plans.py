@@ -7,12 +7,12 @@ A way is dropped as soon as a later step is sure to stop it (forward checking).
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from tonttu.rules.compiler import Compiler
 from tonttu.rules.functions import BUILT_IN
+from tonttu.rules.matchers.extremes import extreme_for
 from tonttu.rules.model import Activation, Branch, Expr, Pattern, Step
 from tonttu.rules.order import Join, way_key
 from tonttu.rules.source import key_from, tuple_of
@@ -73,7 +73,7 @@ def plan_for(runtime: "Runtime", seed: "Seed", shared: int) -> Plan:
 
 def _later(join: Join, seed: Join) -> str:
     """Return the test for a row that enters a join only after the seed row has entered its."""
-    pattern, own = join.step.pattern, seed.step.pattern
+    pattern, own = join.step.pattern, seed.step.sole if seed.step.exists else seed.step.pattern
     if not (pattern and own and pattern.table.template is own.table.template):
         return _THIS_FACT
     if join.alpha is not seed.alpha:
@@ -109,11 +109,6 @@ def _sort(found: list[Token], row: Row, seed: "Seed") -> None:
     found.sort(key=way_key(seed.join, seed.branch.joins, row[TIME]))
 
 
-def _ends_first(rows: Sequence[Row]) -> Iterable[Row]:
-    """Rules pick the least or the greatest by a `not`, and facts often come in that order."""
-    return rows if len(rows) < 8 else chain((rows[-1],), rows)
-
-
 def _needed(step: Step) -> bool | None:
     """Return whether a step needs its key to be in the index, or not to be, if either."""
     if step.pattern or step.exists:
@@ -136,7 +131,7 @@ class _Writer(Compiler):
         self._known: dict[_Field, Cell] = {}  # By root.
         self._probes: list[Probe] = []
         self._tests: list[str] = []
-        self._loops = 0
+        self._loops, self._listing = 0, False
         self._token: list[str] = []  # The names of the rows matched so far, in their order.
 
     def write(self, forks: bool) -> Plan:
@@ -220,8 +215,12 @@ class _Writer(Compiler):
             found, tests = f"{key} in {index}", step.group[0].tests
             if pattern.own or tests:
                 outer, rows = dict(self.rows), f"{index}.get({key}, ())"
-                if _safely_read(("and", tests)) is None:
-                    rows = f"{self.name(_ends_first)}({rows})"
+                if extreme := extreme_for(step.group[0]):
+                    rows = f"{self.name(extreme)}({rows})"
+                    if self._listing and "r" not in key:  # Nothing fires while ways are listed.
+                        name = self.temporary()
+                        self.insert(2, f"{name} = ()")
+                        rows = f"{name} or ({name} := {rows})"
                 self.rows[pattern.position], found = "n", "found"
                 self.line("found = False")
                 self._loop(f"for n in {rows}:")
@@ -250,9 +249,11 @@ class _Writer(Compiler):
             self._known[self._roots[at, other]] = "s", column
         if self._positive:
             self._learn(seed)
+        self._listing = True
         listed = self._before(own.tests)
         if not self._positive:
             self._group(self._seed)
+        self._listing = False
         if listed:
             self._collect()
             self.line("if not ways: return")
