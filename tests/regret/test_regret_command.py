@@ -20,6 +20,7 @@ def test_answers_are_kept_and_the_interview_goes_on_from_them(tmp_path):
     assert "no answer to undo" in shown
     assert "'maybe' is not one of those" in shown
     assert "with 95% confidence" in shown
+    assert "Best guess" in shown
     answers = [entry["answer"] for entry in json.loads(kept.read_text())["history"]]
     assert answers == ["first", "skip", "no preference"]
     assert "Question 4." in elicit(HEATER, "--save", kept).output
@@ -46,7 +47,7 @@ def test_a_simulation_plots_each_strategy(tmp_path):
 
 def test_no_file_is_overwritten_by_mistake(tmp_path):
     (other := tmp_path / "other.json").write_text("{}")
-    with pytest.raises(InputError, match="not a tonttu interview"):
+    with pytest.raises(InputError, match="tonttu interview"):
         elicit(HEATER, "--save", other)
     with pytest.raises(InputError, match="named for another file"):
         elicit(other, "--save", other)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from tonttu import mdp, regret
 from tonttu.core import InputError
 from tonttu.regret import Interview, Problem, Question, samples
+from tonttu.regret.proposals import Proposal
 
 HEATER = Problem(mdp.MDP([[[1], [1]]], [[0, -1]], 0.9), {"warmth": [[0, 1]]}, low=0, high=4)
 
@@ -63,7 +64,7 @@ def test_a_factor_is_compared_on_its_own_weights():
 def test_the_largest_gap_is_halved():
     problem = Problem(small().model, small().features[:, :-1], [0, -6, 0], [1, 2, 3])
     question = Interview(problem, slip=0, strategy="largest-gap", kinds="bound").ask()
-    assert question.text == "Is the weight of 1 at least -2?"
+    assert question.text == "Is the weight of feature 1 at least -2?"
 
 
 def test_current_solution_ignores_a_wide_weight_that_changes_nothing():
@@ -155,6 +156,14 @@ def test_an_interview_resumes_and_undoes(tmp_path, slip):
         resumed.undo()
 
 
+def test_a_comparison_shows_the_difference_between_large_amounts():
+    close = Proposal("occupancy", np.array([1234.51, 0]), np.array([1234.49, 0]), lambda: "ABC")
+    assert close.question(HEATER, 1024.5).text.split("\n")[1:] == [
+        "1. A (warmth: 1234.51); it costs 1024.5 more",
+        "2. B (warmth: 1234.49)",
+    ]
+
+
 def test_answers_in_conflict_are_named_and_not_taken():
     interview = Interview(small(), slip=0)
     interview.answer("first", Question([1, 0, 0], [0, 1, 0], 0.5, text="Tea or coffee?"))
@@ -164,7 +173,7 @@ def test_answers_in_conflict_are_named_and_not_taken():
     assert caught.value.conflicting == (
         "answer 1, 'first' to 'Tea or coffee?'",
         "answer 3, 'second' to 'Tea?'",
-        "1 is at least -1",
+        "weight 1 is at least -1",
     )
     assert interview.asked == 2
 

@@ -112,6 +112,23 @@ def test_each_exact_method_agrees_with_brute_force_on_features(method, seed):
     check_exact(awkward_features(seed), method)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_the_mixed_integer_program_proves_that_known_weights_leave_no_regret(seed):
+    rng = np.random.default_rng(seed)
+    model = mdp.MDP(np.ones((1, 3, 1)), rng.normal(0, 1000, (1, 3)), 0.999)
+    problem = Problem(model, rng.normal(size=(1, 3, 2)), 1, 1)
+    solution = regret.solve(problem, method="mixed-integer")
+    assert solution.converged
+    assert solution.max_regret < 0.01
+
+
+def test_weights_of_very_different_sizes_are_no_conflict():
+    tied = Constraint([1e4, 1e-6], at_least=2, at_most=2)
+    model = mdp.MDP([[[1], [1]]], [[0, 0]], 0.5)
+    problem = Problem(model, [[[0, 0], [1, 0]]], [1e-4, 0], [1e-4, 2e6], constraints=[tied])
+    assert_allclose(problem.weights.centre, [1e-4, 1e6, 1])
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_the_default_agrees_with_brute_force_on_flat_rewards(seed):
     check_exact(awkward_flat(seed), "auto")

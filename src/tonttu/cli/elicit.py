@@ -18,6 +18,10 @@ _ROWS = 25  # The most states that are listed in a terminal.
 _CHOICES = {"1": "first", "2": "second"}
 _YES_OR_NO = {"y": "first", "yes": "first", "n": "second", "no": "second"}
 _OTHERS = {"=": "no preference", "s": "skip", "u": "undo", "q": "quit"}
+_INTRODUCTION = (
+    "A weight is what one unit of something is worth to you, in the units of the model's rewards.\n"
+    "A loss is how much more the best policy for your true weights would earn, in all."
+)
 _PICTURES = ".png", ".svg", ".pdf"
 
 
@@ -87,6 +91,7 @@ def elicit(
         raise InputError("name a MODEL to ask about, or use --simulate")
     check_outputs([save], [model])
     interview, first = _begin(model, save, settings)
+    typer.echo(_INTRODUCTION, err=as_json)
     _converse(interview, save, questions, until * first, as_json)
     _conclude(interview, as_json)
 
@@ -160,21 +165,22 @@ def _conclude(interview: "regret.Interview", as_json: bool) -> None:
 
     advice, model = interview.advice, interview.problem.model
     actions = [name_text(model.action_names[action]) for action in advice.policy.tolist()]
+    weights = [*zip(map(name_text, interview.problem.names), advice.weights.tolist(), strict=True)]
     policy = [*zip(map(name_text, model.state_names), actions, strict=True)]
     if as_json:
-        names = map(name_text, interview.problem.names)
-        weights = dict(zip(names, advice.weights.tolist(), strict=True))
         facts = {
             "questions": interview.asked,
             "bound": advice.bound,
             "confidence": advice.confidence,
         }
-        show_json(facts | {"weights": weights, "policy": dict(policy)})
+        show_json(facts | {"weights": dict(weights), "policy": dict(policy)})
         return
     typer.echo()
-    show_table(["State", "Action"], [[*map(_printable, row)] for row in policy[:_ROWS]])
-    if len(policy) > _ROWS:
-        typer.echo(f"--json lists all {len(policy):,} states.")
+    worth = [(name, f"{weight:.3g}") for name, weight in weights]
+    for header, rows in (["Weight", "Best guess"], worth), (["State", "Action"], policy):
+        show_table(header, [[*map(_printable, row)] for row in rows[:_ROWS]])
+        if len(rows) > _ROWS:
+            typer.echo(f"--json lists all {len(rows):,} {header[0].lower()}s.")
     typer.echo(f"Questions asked: {interview.asked}. {_standing(interview)}")
 
 

@@ -19,6 +19,14 @@ _ROWS = 25  # The most states that are listed in a terminal.
 _INTERRUPTED = 130
 
 
+class _Options(NamedTuple):
+    method: str | None
+    seconds: float
+    gap: float | None
+    horizon: int | None
+    discount: float | None
+
+
 class _Result(NamedTuple):
     solution: "mdp.Solution | pomdp.Solution"
     facts: dict[str, Any]  # What --json prints.
@@ -62,7 +70,7 @@ def solve(
     )
     with _status() as show:
         run = _solve_mdp if is_mdp else _solve_pomdp
-        result = run(file, method, seconds, gap, horizon, discount, show)
+        result = run(file, _Options(method, seconds, gap, horizon, discount), show)
     if as_json:
         show_json(result.facts)
     else:
@@ -96,17 +104,10 @@ def _status() -> Iterator[Callable[[str], None]]:
             status.stop()
 
 
-def _solve_pomdp(
-    file: Path,
-    method: str | None,
-    seconds: float,
-    gap: float | None,
-    horizon: int | None,
-    discount: float | None,
-    show: Callable[[str], None],
-) -> _Result:
+def _solve_pomdp(file: Path, options: _Options, show: Callable[[str], None]) -> _Result:
     from tonttu import pomdp
 
+    method, seconds, gap, horizon, discount = options
     model = pomdp.read(file, discount=discount)
     try:
         solution = pomdp.solve(
@@ -137,17 +138,10 @@ def _solve_pomdp(
     return _Result(solution, facts, lines + [f"Its first action is {first!r}."] * is_known, [])
 
 
-def _solve_mdp(
-    file: Path,
-    method: str | None,
-    seconds: float,
-    gap: float | None,
-    horizon: int | None,
-    discount: float | None,
-    show: Callable[[str], None],
-) -> _Result:
+def _solve_mdp(file: Path, options: _Options, show: Callable[[str], None]) -> _Result:
     from tonttu import mdp
 
+    method, seconds, gap, horizon, discount = options
     model = mdp.read(file)
     model = model if discount is None else model.with_discount(discount)
     if horizon is not None and method:

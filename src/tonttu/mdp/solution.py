@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tonttu.core import InputError
 from tonttu.mdp._kernel import Floats, Integers
@@ -70,8 +70,8 @@ class Progress(NamedTuple):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a solver. `solution` is its best answer so far, with a true bound."""
+    """Ctrl-C stopped a solver. `solution` is its best answer so far, with true bounds."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Any) -> None:
         super().__init__(solution)
         self.solution = solution

@@ -139,14 +139,6 @@ class Progress(NamedTuple):
     upper: float
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a solver. `solution` is its best answer so far, with true bounds."""
-
-    def __init__(self, solution: Solution) -> None:
-        super().__init__(solution)
-        self.solution = solution
-
-
 def one_for_each_action(action_values: Floats) -> Stages:
     """Return the policy that weighs (states, actions) values by the belief."""
     states, actions = action_values.shape

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.mdp import Interrupted
 from tonttu.pomdp.model import POMDP
 from tonttu.pomdp.point_based import load_kernels, point_based
 from tonttu.pomdp.qmdp import qmdp
-from tonttu.pomdp.solution import Answer, Interrupted, Progress, Solution, one_for_each_action
+from tonttu.pomdp.solution import Answer, Progress, Solution, one_for_each_action
 
 METHODS = ("point-based", "exact", "qmdp")
 MEMORY = Limit("MiB", 2**16)

@@ -21,6 +21,7 @@ class Program:
         self.options(
             presolve="off", primal_feasibility_tolerance=1e-9, dual_feasibility_tolerance=1e-9
         )
+        self.options(small_matrix_value=1e-12)  # It would drop coefficients below 1e-9.
         self.highs.addVars(np.size(low), np.asarray(low, float), np.asarray(high, float))
 
     def options(self, **options: object) -> None:

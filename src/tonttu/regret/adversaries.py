@@ -115,8 +115,11 @@ class MixedInteger(Alternating):
         program = self._program()
         program.options(time_limit=max(deadline - time.monotonic(), 0.0))
         objective = np.append(-totals[:-1], model.start)
-        status, info = program.run(objective), program.highs.getInfo()
-        upper = math.inf
+        if (status := program.run(objective)) not in ("kOptimal", "kTimeLimit"):
+            # It always has a solution, which large values can hide from such fine tolerances.
+            program.options(presolve="off", mip_feasibility_tolerance=1e-7)
+            status = program.run(objective)
+        upper, info = math.inf, program.highs.getInfo()
         if status == "kOptimal" or (self.is_integer and status == "kTimeLimit"):
             least = info.mip_dual_bound if self.is_integer else info.objective_function_value
             upper = -least * np.abs(objective).max() - totals[-1]
@@ -131,7 +134,9 @@ class MixedInteger(Alternating):
         problem = self._planner.problem.within(self._weights)
         model, (states, actions) = problem.model, problem.model.rewards.shape
         bottom, top = (mdp.solve(model.with_rewards(r)) for r in problem.reward_range())
-        pairs, margin = np.flatnonzero(model.available), bottom.error_bound + top.error_bound + 1e-7
+        pairs, margin = np.flatnonzero(model.available), bottom.error_bound + top.error_bound
+        # With no more room than its own tolerances, HiGHS may call the program infeasible.
+        margin += 1e-5 * max(np.abs(bottom.values).max(), np.abs(top.values).max(), 1)
         slack = np.maximum(top.values[:, None] - bottom.action_values, 0).ravel()[pairs] + margin
         program = self._weights.program(
             np.append(bottom.values - margin, np.zeros(len(pairs))),

@@ -26,6 +26,7 @@ from tonttu.regret.solving import Method, Solution, choose_method
 from tonttu.regret.weights import Weights
 
 CANDIDATES = Limit("candidate questions", 10_000)
+_YES_OR_NO = {"yes": "first", "no": "second"}
 _MARGIN = 0.02  # "No preference" spans this share of the question's first range, on each side.
 
 
@@ -314,4 +315,5 @@ def _checked_slip(slip: object) -> float:
 
 
 def _checked_answer(answer: str) -> Answer:
-    return Answer(check_name(answer, [each.value for each in Answer], "answer"))
+    check_name(answer, [*(each.value for each in Answer), *_YES_OR_NO], "answer")
+    return Answer(_YES_OR_NO.get(answer, answer))

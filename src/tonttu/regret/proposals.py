@@ -33,6 +33,7 @@ class Proposal(NamedTuple):
         if self.describe is None:
             name = problem.names[int(first.argmax())]
             what = "the reward for" if isinstance(name, tuple) else "the weight of"
+            what += " feature" * isinstance(name, int)
             text = f"Is {what} {name_text(name)} at least {price:.12g}?"
             return Question(first, second, price, text=text, kind=self.kind)
         *headings, about = self.describe()
@@ -42,12 +43,18 @@ class Proposal(NamedTuple):
         rest = f", and {len(differing) - len(shown)} smaller differences" * (
             len(differing) > _LISTED
         )
+        # The answer is recorded against the exact amounts, so their difference must show.
+        sizes = np.maximum(np.abs(first), np.abs(second))[shown] / np.abs(first - second)[shown]
+        digits = np.minimum(4 + np.floor(np.log10(np.maximum(sizes, 1))), 12).astype(int)
         lines = ["Which is better?"]
         for number, heading, amounts, cost in zip(
             (1, 2), headings, (first, second), (price, -price), strict=True
         ):
-            listed = ", ".join(f"{name_text(problem.names[at])}: {amounts[at]:.4g}" for at in shown)
-            paying = f"; it costs {cost:.4g} more" if cost > 0 else ""
+            listed = ", ".join(
+                f"{name_text(problem.names[at])}: {amounts[at]:.{count}g}"
+                for at, count in zip(shown, digits, strict=True)
+            )
+            paying = f"; it costs {cost:.8g} more" if cost > 0 else ""
             lines.append(f"{number}. {heading} ({listed}{rest}){paying}")
         return Question(first, second, price, text="\n".join(lines), kind=self.kind, about=about)
 
@@ -126,7 +133,7 @@ def occupancies(outlook: Outlook) -> Iterator[Proposal]:
     blends = outlook.rng.normal(size=(leading.shape[1], 16))
     leading /= np.maximum((spread @ leading).std(axis=0), 1e-300)
     for upper in (spread @ np.hstack([leading, leading @ blends]) > 0).T:
-        if upper.any():
+        if upper.any() and not upper.all():
             halves = best[upper].mean(axis=0), best[~upper].mean(axis=0)
             yield Proposal("occupancy", *halves, partial(_about, ""))
 
@@ -167,7 +174,7 @@ def _rivals(outlook: Outlook) -> list[tuple[int, int]]:
 
 
 def _about(factor: str) -> tuple[str, str, Any]:
-    heading = f"These frequencies for {factor}" if factor else "These frequencies"
+    heading = f"These amounts of {factor}" if factor else "These amounts"
     return heading, heading, {"factor": factor} if factor else None
 
 

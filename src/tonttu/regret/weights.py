@@ -145,6 +145,10 @@ class Weights:
     def _program(self) -> Program:
         return self.program()
 
+    def _called(self, at: int) -> str:
+        name = self.names[at]
+        return f"weight {name}" if isinstance(name, int) else repr(name)
+
     def _bounds(self, given: Any, side: str, missing: float) -> Floats:
         return self.vector(missing if given is None else given, f"the {side} bound", missing)
 
@@ -196,7 +200,7 @@ class Weights:
         labels = [*self.labels]
         for at in stated.tolist():
             limit = f"least {low[at]:g}" if at < count else f"most {high[at - count]:g}"
-            labels.append(f"{self.names[at % count]!r} is at {limit}")
+            labels.append(f"{self._called(at % count)} is at {limit}")
         named = tuple(dict.fromkeys(labels[at] for at in np.flatnonzero(program.duals > 1e-9)))
         error = Conflict(f"no reward fits all of these: {'; '.join(named)}")
         error.conflicting = named
@@ -211,7 +215,7 @@ class Weights:
                     continue
                 naming = dict.fromkeys(self.labels[row] for row in np.flatnonzero(self.cuts[:, at]))
                 raise ModelError(
-                    f"the rewards are unbounded: {self.names[at]!r} can {way} for ever"
+                    f"the rewards are unbounded: {self._called(at)} can {way} for ever"
                     + (f" in spite of {'; '.join(naming)}" if naming else "")
                     + f". Give it a {'low' if sign < 0 else 'high'} bound"
                 )
