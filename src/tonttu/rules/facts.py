@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tonttu.core import InputError
-from tonttu.rules.filing import mover
-from tonttu.rules.tables import Row
+from tonttu.rules.tables import FIRST_SLOT, TABLE, Row
 from tonttu.rules.templates import Fields, Template
 from tonttu.rules.values import Address, to_python
 
@@ -139,22 +138,20 @@ class Memory:
             return None
         if fields == fact.fields:
             return fact
-        template = fact.template
-        if not (self.eager or self.watcher or self.duplicates or self.frozen or self.unlisted):
+        old, by_fields = fact.rows, fact.template.by_fields
+        watched = self.eager or self.watcher or self.duplicates or self.frozen or self.unlisted
+        if not watched and fact.template.is_flat and by_fields.setdefault(fields, fact) is fact:
             # Nothing looks at the facts between the two events, so the row moves in one step.
-            if slots not in template.movers:
-                template.movers[slots] = mover(template, slots)
-            move, by_fields = template.movers[slots], template.by_fields
-            if move and by_fields.setdefault(fields, fact) is fact:
-                by_fields.pop(fact.fields, None)
-                old = fact.rows
-                time = self.time = fact.time = self.time + 2
-                rows = fact.rows = [move(old[0], fields, time)]
-                fact.fields, fact.origin, fact.route = fields, self.origin, None
-                self.epoch += 1
-                self.changed(old, time - 1, False)
-                self.changed(rows, time, True)
-                return fact
+            by_fields.pop(fact.fields, None)
+            table = old[0][TABLE]
+            time = self.time = fact.time = self.time + 2
+            rows = fact.rows = [[time, 0, fact, table, *fields]]
+            table.drop(old[0], rows[0], slots << FIRST_SLOT)
+            fact.fields, fact.origin, fact.route = fields, self.origin, None
+            self.epoch += 1
+            self.changed(old, time - 1, False)
+            self.changed(rows, time, True)
+            return fact
         self._leave(fact)
         try:
             return self.enter(fact, fields)
@@ -185,7 +182,13 @@ class Memory:
                 self.rest_on(equal, support)
             return equal
         time = self.time + 1
-        fact.rows = rows = template.file(fact, fields, time)
+        rows: list[Row] = []
+        for table in template.tables:  # This can fail, so it comes before any index is touched.
+            rows += table.rows_of(fact, fields, time)
+        for row in rows:
+            for key_in, index, _ in row[TABLE].indexes:
+                index[key_in(row)].append(row)
+        fact.rows = rows
         fact.time = self.time = time
         fact.fields, fact.origin, fact.route = fields, self.origin, None
         self.epoch += 1
@@ -210,7 +213,8 @@ class Memory:
             self.relist()
         rows, template = fact.rows, fact.template
         template.by_fields.pop(fact.fields, None)
-        template.unfile(rows)
+        for row in rows:
+            row[TABLE].drop(row)
         fact.time, fact.rows, fact.origin, fact.route = 0, [], None, None
         if self.supports:
             self._unsupport(fact)

@@ -8,6 +8,7 @@ When the fact is modified or retracted, `DEAD` is added to the row's time, so on
 whether a row is both alive and older than an event.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -28,6 +29,7 @@ Layout: TypeAlias = tuple[tuple[int, str], ...]
 
 TIME, WAY, FACT, TABLE, FIRST_SLOT = range(5)
 DEAD = 2**60
+time_of = itemgetter(TIME)
 _MOST_SCANNED = 200  # Facts that cost less to go through than a search does to generate.
 
 
@@ -44,6 +46,8 @@ class Table:
         self.template, self.layout = template, layout
         self.ambiguous = any(len(cuts) - cuts.count("1") > 1 for _, cuts in layout)
         self.by_columns: dict[tuple[int, ...], Buckets] = {}
+        # The same indexes, each with what takes its key and a bit for each of its columns.
+        self.indexes: list[tuple[Callable[[Row], Any], Buckets, int]] = []
         self.sieves: list[Any] = [None, None]  # The lazy matcher's, for rows that go and that come.
 
     @cached_property
@@ -55,8 +59,9 @@ class Table:
         """Start keeping this table's rows."""
         if self not in self.template.tables:
             rows = [self.rows_of(f, f.fields, f.time) for f in self.template.by_index.values()]
+            self.template.is_flat = not (self.template.tables or self.layout)
             self.template.tables.append(self)
-            self.template.refile()
+            self.template.memory.version += 1
             for fact, new in zip(self.template.by_index.values(), rows, strict=True):
                 fact.rows = fact.rows + new
 
@@ -64,7 +69,7 @@ class Table:
         """Return the rows, oldest first."""
         if self.by_columns and not self.ambiguous:
             buckets = min(self.by_columns.values(), key=len).values()
-            return sorted(chain.from_iterable(buckets), key=itemgetter(TIME))
+            return sorted(chain.from_iterable(buckets), key=time_of)
         facts = sorted(self.template.by_index.values(), key=attrgetter("time"))
         return [row for fact in facts for row in fact.rows if row[TABLE] is self]
 
@@ -76,8 +81,26 @@ class Table:
             for row in self.rows():
                 buckets[key(row)].append(row)
             self.by_columns[columns] = buckets
-            self.template.refile()
+            self.indexes.append((key, buckets, sum(1 << column for column in columns) or 1))
+            self.template.memory.version += 1
         return self.by_columns[columns]
+
+    def drop(self, old: Row, new: Row | None = None, columns: int = -1) -> None:
+        """Take a row out, dead. Any `new` one, which differs only in those columns, takes over."""
+        for key_in, index, read in self.indexes:
+            key, moves = key_in(old), read & columns
+            bucket = index[key]
+            if moves and len(bucket) == 1:
+                del index[key]
+            elif bucket[-1] is old:
+                del bucket[-1]
+            elif len(bucket) < 12 or bucket[0] is old:
+                bucket.remove(old)
+            else:
+                del bucket[bucket.index(old, bisect_left(bucket, old[TIME], key=time_of))]
+            if new:
+                (index[key_in(new)] if moves else bucket).append(new)
+        old[TIME] += DEAD
 
     def place(self, wanted: dict[int, Value]) -> tuple[Buckets, Any]:
         """Return the index and the key for the rows that have these values in these columns."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tonttu.core import InputError, did_you_mean
-from tonttu.rules.filing import cutter, filer, unfiler
-from tonttu.rules.tables import Layout, Row, Table
+from tonttu.rules.cutting import cutter
+from tonttu.rules.tables import Layout, Table
 from tonttu.rules.values import NUMBERS, String, Value, Whole, from_python, written
 
 if TYPE_CHECKING:
@@ -83,9 +83,6 @@ class Slot:
 class Template:
     """A kind of fact, with the facts of that kind. An ordered fact has one multislot."""
 
-    file: Callable[["Fact", Fields, int], list[Row]]
-    unfile: Callable[[list[Row]], None]
-    movers: dict[int, Callable[[Row, Fields, int], Row] | None]  # See `filing.mover`.
     cutter = staticmethod(cutter)
 
     def __init__(
@@ -108,26 +105,8 @@ class Template:
         self.by_fields: dict[Fields, Fact] = {}
         self.by_index: dict[int, Fact] = {}
         self.tables: list[Table] = []  # Those that rules read, which are kept up to date.
+        self.is_flat = False  # Whether that is one table, with no layout.
         self._layouts: dict[Layout, Table] = {}
-        self.refile()
-
-    def refile(self) -> None:
-        """Have `file` and `unfile` made anew on their next call, for new tables or indexes.
-
-        `file` makes a fact's rows and puts them in the indexes. `unfile` takes them out, dead.
-        """
-
-        def file(fact: "Fact", fields: Fields, time: int) -> list[Row]:
-            self.file = filer(self)
-            rows: list[Row] = self.file(fact, fields, time)
-            return rows
-
-        def unfile(rows: list[Row]) -> None:
-            self.unfile = unfiler(self)
-            self.unfile(rows)
-
-        self.file, self.unfile, self.movers = file, unfile, {}
-        self.memory.version += 1
 
     def number(self, slot: str) -> int:
         """Return the number of the slot with that name."""

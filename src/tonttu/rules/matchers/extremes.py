@@ -9,12 +9,11 @@ from operator import itemgetter
 
 from tonttu.rules.functions import BUILT_IN
 from tonttu.rules.model import Step
-from tonttu.rules.tables import DEAD, TIME, Row
+from tonttu.rules.tables import DEAD, TIME, Row, time_of
 
 _BELOW = {BUILT_IN[name]: name[0] == "<" for name in ("<", "<=", ">", ">=")}
 _FEW = 6  # Rows that are quicker to go through.
 _KEPT = 256  # Buckets whose answer is remembered.
-_time = itemgetter(TIME)
 
 
 def extreme_for(step: Step) -> Callable[[Sequence[Row]], Sequence[Row]] | None:
@@ -44,7 +43,7 @@ def _narrower(
         if seen and seen[2][0][TIME] < DEAD:
             if bucket[-1][TIME] <= seen[1]:
                 return seen[2]
-            rows = [*seen[2], *bucket[bisect(bucket, seen[1], key=_time) :]]
+            rows = [*seen[2], *bucket[bisect(bucket, seen[1], key=time_of) :]]
         try:
             best = pick(rows, key=value)
         except TypeError:  # Not all are numbers, which the test will report.

@@ -7,17 +7,15 @@ which of its seeds are sure to fail, and where the others lead.
 
 import math
 from bisect import bisect, bisect_left
-from collections.abc import Callable
 from functools import lru_cache
 from heapq import heappush
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tonttu.rules.facts import Fact
-from tonttu.rules.filing import reads
 from tonttu.rules.matchers.leads import SEED, Lead, follow, lead_of
 from tonttu.rules.matchers.thresholds import WHOLE, cuts_of
 from tonttu.rules.model import Level
-from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row, key_of
+from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row
 from tonttu.rules.templates import Fields
 from tonttu.rules.values import NUMBERS
 
@@ -168,17 +166,16 @@ class InPlace:
             _tabulate(route, tuple(filter(None, leads)), row[column])
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
-        memory, tables = self._memory, fact.template.tables
+        memory = self._memory
         watched = memory.watcher or memory.duplicates or memory.eager
-        if watched or not fact.time or len(tables) != 1 or tables[0].layout:
+        if watched or not fact.time or not fact.template.is_flat:
             return None
-        row, buckets = fact.rows[0], []
-        for columns, index in tables[0].by_columns.items():
-            key = _steady_key(columns, slots)
-            if key is None:
-                return None
-            buckets.append(index[key(row)])
-        return tuple(buckets)
+        row = fact.rows[0]
+        indexes = row[TABLE].indexes
+        steady = [
+            index[key_in(row)] for key_in, index, read in indexes if not read >> FIRST_SLOT & slots
+        ]
+        return tuple(steady) if len(steady) == len(indexes) else None
 
 
 def _tabulate(route: Route, leads: tuple[Lead, ...], value: Any) -> None:
@@ -205,9 +202,3 @@ def _tabulate(route: Route, leads: tuple[Lead, ...], value: Any) -> None:
 def _shared(thing: _Thing) -> _Thing:
     """Return the same object for equal ones, which keeps it in the CPU's cache."""
     return thing
-
-
-@lru_cache(maxsize=1024)
-def _steady_key(columns: tuple[int, ...], slots: int) -> Callable[[Row], Any] | None:
-    """Return what takes an index's key from a row, unless a change to the slots may alter it."""
-    return None if reads(columns, slots) else key_of(columns)
