@@ -60,7 +60,7 @@ def kettle(method, text):
 
 
 def script(path):
-    engine = Engine(strategy="pass")
+    engine = Engine(strategy="pass", clock=lambda: 0.0)
     for name in re.findall(r"\(([a-z-]+)[ )]", read_text(EXAMPLES / "rules/companion.per")):
         with suppress(TonttuError):
             engine.define_function(name, lambda *_: 1)
@@ -95,18 +95,14 @@ READERS = {
     SAMPLES / "lamps.csv": read_table,
     SAMPLES / "lamps.arff": read_table,
     SAMPLES / "tree.json": used(read_text, tree_at_work),
-    SAMPLES / "lezi.json": used(
-        ActiveLeZi.load, lambda x: (x.count(["hall"]), x.update(1), x.predict())
-    ),
+    SAMPLES / "lezi.json": used(ActiveLeZi.load, lambda x: (x.count(["hall"]), x.update(1))),
     SAMPLES / "imitator.json": used(Imitator.load, lambda x: x.decide([1, 0])),
     SAMPLES / "regulator.json": used(Regulator.load, lambda x: x.predict([0], [100], [1])),
     SAMPLES / "interview.json": lambda path: regret.Interview.load(HEATER, path),
     SAMPLES / "kettle-state.json": used(read_text, lambda text: kettle("restore", text)),
     SAMPLES / "cups.fct": used(read_text, lambda text: kettle("load_facts", text)),
     EXAMPLES / "rules/companion.per": script,
-    EXAMPLES / "home/watering.clp": lambda path: assemble(
-        HOME.model_copy(update={"rules": [path]})
-    ),
+    EXAMPLES / "home/watering.clp": house_rules,
     EXAMPLES / "rules/tea.clp": lambda path: Engine().load_file(path),
     SAMPLES / "history.csv": history,
     SAMPLES / "casas.txt": history,

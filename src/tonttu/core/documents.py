@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tonttu.core.errors import InputError, LimitError, Place, did_you_mean
+from tonttu.core.errors import NO_MEMORY, InputError, LimitError, Place, did_you_mean
 from tonttu.core.limits import Limit
 from tonttu.core.text import read_text, write_files
 
@@ -119,6 +119,8 @@ class Format:
             error.fault += ending
             error.place = error.place or place
             raise
+        except MemoryError:
+            raise LimitError(NO_MEMORY, place) from None
         except RecursionError:
             raise LimitError(f"is nested too deeply{ending}", place) from None
         except _DAMAGE as error:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import NamedTuple
 
+NO_MEMORY = "needs more memory than there is"
+
 
 class Place(NamedTuple):
     """Where in a file something is. Lines and columns count from 1.
@@ -57,7 +59,7 @@ def blamed_on(path: str | PathLike[str]) -> Iterator[None]:
         error.place = error.place or Place(path)
         raise
     except MemoryError:
-        raise LimitError("needs more memory than there is", Place(path)) from None
+        raise LimitError(NO_MEMORY, Place(path)) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ asked for, which keeps reading quick.
 """
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from os import PathLike
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from tonttu.core.limits import Limit
 
 SIZE = Limit("characters", 64 * 2**20)
 NESTING = Limit("levels of nesting", 100)
+_AT_ONCE = 2**22  # Characters. Splitting a text whole is quicker, but puts off finding a fault.
 
 
 class _Source(NamedTuple):
@@ -89,7 +91,10 @@ def read_forms(
     form = top = Form()
     top._source, top._first = source, -1
     around: list[Form] = []
-    for number, word in enumerate(token.findall(text, source.start, source.end)):
+    words: Iterable[str] = (match[1] for match in token.finditer(text, source.start, source.end))
+    if source.end - source.start < _AT_ONCE:
+        words = token.findall(text, source.start, source.end)
+    for number, word in enumerate(words):
         if word == "(":
             inner = Form()
             inner._source, inner._first = source, number

@@ -13,10 +13,13 @@ from tonttu.core.limits import Limit
 from tonttu.core.text import read_text
 
 TOML_SIZE = Limit("bytes", 2**18)
-TOML_LINE = Limit("dots and brackets on one line", 1000)
+TOML_DEPTH = Limit("levels of nesting", 32)
 
 _Keys = tuple[str | int, ...]
-_STRING = r""""{3}[\s\S]*?"{3,5}|'{3}[\s\S]*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*\'"""
+_STRING = (  # One that is never closed ends with its line or with the text.
+    r'"{3}(?:\\[\s\S]|[\s\S])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'
+    r"|'{3}[\s\S]*?(?:'{3,5}|\Z)|'[^'\n]*+'?"
+)
 _TOKEN = re.compile(rf"#.*|{_STRING}|[\w-]+|[\[\]{{}}\n]")
 _HINTS = {
     "Invalid statement": "; a line is key = value, a [table] or a # comment",
@@ -41,12 +44,9 @@ class TomlFile:
     def read(cls, path: str | PathLike[str]) -> "TomlFile":
         """Parse a file, or raise `InputError` with the place of its syntax error."""
         text = read_text(path, limit=TOML_SIZE)
-        for number, line in enumerate(text.split("\n"), 1):
-            TOML_LINE.check(sum(map(line.count, ".[{")), Place(path, number))
+        _check_depth(text, path)
         try:
             return cls(path, text, tomllib.loads(text))
-        except RecursionError:
-            raise InputError("is nested too deeply", Place(path)) from None
         except ValueError as error:
             fault, _, where = str(error).partition(" (at ")
             position = [*map(int, re.findall(r"\d+", where))] or [text.rstrip().count("\n") + 1, 1]
@@ -85,6 +85,16 @@ class TomlFile:
 def folded(key: Any) -> Any:
     """Return a key in lower case, with underscores for its hyphens and spaces."""
     return re.sub(r"[-\s]", "_", key.strip().lower()) if isinstance(key, str) else key
+
+
+def _check_depth(text: str, path: str | PathLike[str]) -> None:
+    """Count brackets and a key's dots, on which `tomllib` spends time by their square."""
+    brackets = dots = 0
+    for token in re.finditer(rf"#.*|{_STRING}|[\[\]{{}}\n.,=]", text):
+        brackets += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        dots = dots + 1 if token[0] == "." else 0 if token[0] in "\n,=" else dots
+        if brackets + dots > TOML_DEPTH.most:
+            TOML_DEPTH.check(brackets + dots, Place(path, text.count("\n", 0, token.start()) + 1))
 
 
 def _statements(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:

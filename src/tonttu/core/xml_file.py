@@ -52,20 +52,19 @@ def parse_xml(text: str, path: str | PathLike[str]) -> Element:
     >>> print(child.place, child.text)
     a.xml:2:1 1
     """
+    XML_ELEMENTS.check(text.count("<") - text.count("</"), Place(path))
     parser = expat.ParserCreate()
     top = Element("", {}, Place(path))
     opened: list[tuple[Element, list[str]]] = [(top, [])]
-    body, count = text.lstrip(), 0
+    body = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(body))
 
     def here() -> Place:
         return Place(path, parser.CurrentLineNumber + skipped, parser.CurrentColumnNumber + 1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal count
         element = Element(tag, attributes, here())
         XML_DEPTH.check(len(opened), element.place)
-        XML_ELEMENTS.check(count := count + 1, element.place)
         opened[-1][0].children.append(element)
         opened.append((element, []))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tonttu.core import InputError, Limit, ModelError, Place, read_text, write_files
+from tonttu.core import InputError, Limit, ModelError, Place, blamed_on, read_text, write_files
 from tonttu.core.distributions import EXACT, labels
 from tonttu.core.xml_file import parse_xml
 from tonttu.networks import bif, xmlbif
@@ -20,11 +20,15 @@ _XML = (".xml", ".bifxml", ".xmlbif", ".xbif")
 
 def read(path: str | PathLike[str]) -> BeliefNetwork | DecisionNetwork:
     """Read BIF or XMLBIF, whatever its name. Decisions or utilities make a `DecisionNetwork`."""
-    text = read_text(path, limit=NETWORK_SIZE)
+    with blamed_on(path):
+        return _network(read_text(path, limit=NETWORK_SIZE), path)
+
+
+def _network(text: str, path: str | PathLike[str]) -> BeliefNetwork | DecisionNetwork:
     is_xml = text.lstrip().startswith("<")
     nodes, places = xmlbif.parse(parse_xml(text, path)) if is_xml else bif.parse(text, path)
     if not nodes:
-        raise ModelError("holds no variables", Place(path))
+        raise ModelError("holds no variables")
     variables = [node for node in nodes if isinstance(node, Variable)]
     for variable in variables:
         _undo_rounding(variable.table)

@@ -10,7 +10,7 @@ import numpy as np
 from tonttu.core import InputError, ModelError, Place
 from tonttu.core.xml_file import Element
 from tonttu.networks.bif import floats
-from tonttu.networks.nodes import Decision, Node, Utility, Variable, unknown_variable
+from tonttu.networks.nodes import PARENTS, Decision, Node, Utility, Variable, unknown_variable
 
 _CHANCE = ("nature", "chance", "discrete")
 _TYPES = {Variable: "nature", Decision: "decision", Utility: "utility"}
@@ -41,6 +41,7 @@ def parse(root: Element) -> tuple[list[Node], dict[str, Place]]:
             raise InputError(fault, element.place)
         if name not in defined:
             raise ModelError(f"{name!r} has no <DEFINITION>", element.place)
+        PARENTS.check(len(parents), defined[name].place)
         shape = [len(states[axis]) for axis in parents + [name] * (kind in _CHANCE)]
         listed = defined[name].one("TABLE")
         try:

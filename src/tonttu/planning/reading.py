@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from os import PathLike
 from typing import NoReturn, TypeVar
 
-from tonttu.core import InputError, Limit, ModelError, Place, did_you_mean, read_text
+from tonttu.core import InputError, Limit, ModelError, Place, blamed_on, did_you_mean, read_text
 from tonttu.core.sexpr import Form, read_forms
 from tonttu.planning.checks import Checker, TaskError
 from tonttu.planning.formulas import (
@@ -57,8 +57,7 @@ _UNSUPPORTED = {
 
 def read(domain: File, problem: File) -> Task:
     """Return the task in a domain file and a problem file."""
-    texts = [read_text(path, limit=FILE_SIZE) for path in (domain, problem)]
-    return _Reader().task(_forms(texts[0], domain), _forms(texts[1], problem))
+    return _Reader().task(_file_forms(domain), _file_forms(problem))
 
 
 def parse(domain: str, problem: str) -> Task:
@@ -68,7 +67,7 @@ def parse(domain: str, problem: str) -> Task:
 
 def read_plan(path: File) -> Plan:
     """Return the sequence of steps in a plan file, in which a line may start with its number."""
-    top, steps = _forms(read_text(path, limit=FILE_SIZE), path), []
+    top, steps = _file_forms(path), []
     for item, word in enumerate(top):
         if word == "if":
             _fail("a branching plan cannot be read from a file", top, item)
@@ -77,6 +76,11 @@ def read_plan(path: File) -> Plan:
             action, *arguments = (_word(form, at, "a name") for at in range(max(1, len(form))))
             steps.append(Step(action, tuple(arguments)))
     return Plan(tuple(steps))
+
+
+def _file_forms(path: File) -> Form:
+    with blamed_on(path):
+        return _forms(read_text(path, limit=FILE_SIZE), path)
 
 
 def _forms(text: str, file: File) -> Form:

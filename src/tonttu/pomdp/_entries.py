@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonttu.pomdp.model import ENTRIES, Floats, Indices
+from tonttu.core import Limit
+from tonttu.pomdp.model import Floats, Indices
 
+ENTRIES = Limit("entries in one table of a file", 2**25)  # Each takes 90 bytes while it is read.
 ANY = -1
 
 

@@ -12,10 +12,9 @@ import scipy.sparse
 
 from tonttu.core import InputError, ModelError, Place, TonttuError, did_you_mean
 from tonttu.core.distributions import labels
-from tonttu.pomdp._entries import ANY, Entries
+from tonttu.pomdp._entries import ANY, ENTRIES, Entries
 from tonttu.pomdp._words import Words
 from tonttu.pomdp.model import (
-    ENTRIES,
     POMDP,
     Floats,
     Indices,

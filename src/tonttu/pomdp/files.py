@@ -13,8 +13,8 @@ MODEL_SIZE = Limit("bytes", 2**28)
 
 def read(path: str | PathLike[str], *, discount: float | None = None) -> POMDP:
     """Read a .pomdp or a .pomdpx file, whatever its name. `discount` replaces the file's own."""
-    text = read_text(path, limit=MODEL_SIZE)
     with blamed_on(path):
+        text = read_text(path, limit=MODEL_SIZE)
         if text.lstrip().startswith("<"):
             return pomdpx.parse(parse_xml(text, path), discount)
         return cassandra.parse(text, path, discount)

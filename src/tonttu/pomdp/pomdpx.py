@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from tonttu.core import InputError, Limit, ModelError, did_you_mean
 from tonttu.core.xml_file import Element
-from tonttu.pomdp.model import POMDP, STATES, Floats, Sparse, check_size, normalise, spread
+from tonttu.pomdp.model import POMDP, Floats, Sparse, check_size, normalise, spread
 
-CELLS = Limit("cells in a table", 2**27)
+CELLS = Limit("cells in its tables", 2**25)
+VALUES = Limit("values of its variables", 2**18)
 AXES = Limit("variables in a table", 64)
 
 Values = dict[str, int]  # The index of each of a variable's values.
@@ -69,10 +70,10 @@ class _Variables:
 
     def __init__(self, section: Element) -> None:
         self.values: dict[str, Values] = {}
-        self._declared = 0
+        self.cells = 0  # In the tables read so far.
         states = section.all("StateVar")
-        # Naming millions of values takes seconds, so their number is checked first.
-        STATES.check(math.prod(max(1.0, _count(state)) for state in states), section.place)
+        every = section.all("StateVar", "ActionVar", "ObsVar")
+        VALUES.check(sum(max(0.0, _count(variable)) for variable in every), section.place)
         self.before = [self._declare(state, "vnamePrev", "s") for state in states]
         self.after = [self._declare(state, "vnameCurr", "s") for state in states]
         self.actions = [self._declare(each, "vname", "a") for each in section.all("ActionVar")]
@@ -104,8 +105,6 @@ class _Variables:
             raise InputError(f"<{element.tag}> needs a {attribute} of its own", element.place)
         if element.all("NumValues"):
             count = _count(element)
-            self._declared += max(0, int(count))
-            STATES.check(max(count, self._declared // 3), element.place)
             values = [f"{prefix}{index}" for index in range(int(count) * (count % 1 == 0))]
         else:
             values = element.one("ValueEnum").text.split()
@@ -219,7 +218,8 @@ def _table(element: Element, variables: _Variables, own: list[str], given: list[
         raise InputError("<Var> and <Parent> must name distinct variables", element.place)
     if (kind := parameter.get("type", "TBL").strip()).upper() != "TBL":
         raise InputError(f"the type {kind!r} is not supported; use 'TBL'", parameter.place)
-    CELLS.check(variables.size(axes), element.place)
+    variables.cells += variables.size(axes)
+    CELLS.check(variables.cells, element.place)
     AXES.check(len(axes), element.place)
     cells = np.zeros(variables.shape(axes))
     for entry in parameter.all("Entry"):

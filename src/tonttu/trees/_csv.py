@@ -184,11 +184,15 @@ def _without_totals(body: list[Row], width: int, mark: str) -> list[Row]:
 
     def is_total(row: Row) -> bool:
         has_gap = "" in row.cells[:width]
-        return len(words(row)) == 1 and (has_gap or any(adds_up(row, or_averages=True)))
+        return len(words(row)) == 1 and (
+            has_gap or (row in body[-3:] and any(adds_up(row, or_averages=True)))
+        )
 
-    for label in filter(_TOTAL.fullmatch, {cell for row in body for cell in row.cells}):
-        if all(is_total(row) for row in body if label in row.cells):
-            body = [row for row in body if label not in row.cells] or body
+    labels = set(filter(_TOTAL.fullmatch, {cell for row in body for cell in row.cells}))
+    for row in body:
+        if not labels.isdisjoint(row.cells) and not is_total(row):
+            labels.difference_update(row.cells)
+    body = [row for row in body if labels.isdisjoint(row.cells)] or body
     if "" in body[-1].cells[:width] and not words(body[-1]):
         sums = adds_up(body[-1], or_averages=False)
         return body[:-1] if sums and all(sums) else body

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tonttu.core import InputError, Limit, Place, read_text
+from tonttu.core import InputError, Limit, Place, blamed_on, read_text
 from tonttu.home.history.casas import read_casas
 from tonttu.home.history.download import read_download
 from tonttu.home.history.model import History
@@ -49,7 +49,8 @@ def read_history(
         request = Request(
             path, timezone, wanted, lambda share: report(0.9 * (len(parts) + share) / len(files))
         )
-        parts.append(found := _read_file(request))
+        with blamed_on(path):
+            parts.append(found := _read_file(request))
         if not found.seen_ids:
             raise InputError("holds no rows of history", Place(path))
         check_years(found.rows.milliseconds, found.lines, path)

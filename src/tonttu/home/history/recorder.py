@@ -120,7 +120,7 @@ def _read(database: sqlite3.Connection, request: Request) -> Found:
 
 def _describe(attributes: str | None) -> tuple[str, str]:
     """Return the device class and the friendly name in a state's attributes, or "" for each."""
-    with suppress(ValueError, AttributeError, RecursionError):
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
         known = json.loads(attributes or "{}")
         by_unit = "illuminance" if known.get("unit_of_measurement") == "lx" else ""
         return str(known.get("device_class") or by_unit), str(known.get("friendly_name") or "")

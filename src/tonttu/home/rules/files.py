@@ -196,7 +196,10 @@ class _Checker:
         if what in self._names and word not in self._names[what]:
             hint = did_you_mean(word.strip('"'), self._names[what])
             return f"there is no {what.lower()} {word!r}.{hint}"
-        value = read_atom(word)
+        try:
+            value = read_atom(word)
+        except InputError as error:
+            return error.fault
         if what in ("STATE", "LEVEL") and not entity.startswith("?"):
             right = spoken(entity, str(value))
             if right == UNAVAILABLE:
