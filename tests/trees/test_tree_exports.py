@@ -61,6 +61,12 @@ def test_the_rules_give_the_trees_answers_here_and_in_clips_whatever_the_names(s
         ]
 
 
+def test_the_rules_take_a_code_as_a_float_and_a_flag_as_a_number():
+    tree = Tree(Choice("code", {2: Choice("home", {True: "on"}, "dim")}, "off"))
+    rows = [{"code": 2.0, "home": 1}, {"code": 2.0, "home": 0}, {"code": 2.5, "home": 1}]
+    assert list(by_rules(tree, rows)) == tree.predict(rows) == ["on", "dim", "off"]
+
+
 def test_the_rules_keep_one_answer_as_the_facts_change():
     engine = Engine()
     engine.load(Tree(Threshold("lux", 50, "on", "off")).to_rules("lamp"))

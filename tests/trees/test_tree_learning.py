@@ -3,12 +3,17 @@
 import math
 import pickle
 from collections import Counter
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tonttu.core import InputError
@@ -79,6 +84,39 @@ def test_pruning_drops_a_split_whose_upper_error_bound_is_worse(confidence, spli
     assert isinstance(tree.root, Choice if splits else Leaf)
 
 
+def test_pruning_raises_a_branch_over_a_split_that_chance_made():
+    # Neither a nor b gains anything alone, so the tree begins with the noise, and has to drop it.
+    rows = [(a, b, noise) for a in "ny" for b in "ny" for noise in "n" * 12 + "y" * (a == b)]
+    rows += [("n", "n", "y")] * 3 + [("y", "y", "y")] * 3 + [("n", "y", "n")] * 2
+    labels = [a == b for a, b, _ in rows]
+    assert learn_tree(rows, labels, confidence=None).root.column == "x2"
+    tree = learn_tree(rows, labels)
+    assert (sorted(tree.columns), tree.n_nodes, tree.predict(rows)) == (["x0", "x1"], 7, labels)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_leaf_counts_the_rows_that_reach_it_after_pruning(seed):
+    table, labels = random_table(seed, 400)
+    tree, counted = learn_tree(table, labels), {}
+    for row, label in zip(pl.DataFrame(table).to_dicts(), labels, strict=True):
+        node = tree.root
+        while not isinstance(node, Leaf):
+            if isinstance(node, Choice):
+                node = node.branches[row[node.column]]
+            else:
+                node = node.at_most if row[node.column] <= node.at else node.above
+        counted.setdefault(id(node), (node, Counter()))[1][label] += 1
+    assert all(leaf.counts == counts for leaf, counts in counted.values())
+    holed = learn_tree(random_table(seed, 400, 0.2)[0], labels)
+    prior = {label: count / 400 for label, count in Counter(labels).items()}
+    assert holed.chances_one(dict.fromkeys(table)) == pytest.approx(prior)
+
+
+def test_a_column_that_names_the_class_is_not_taken_for_chance_however_many_there_are():
+    names = [f"room {at}" for at in range(100)] * 4
+    assert learn_tree({"x": names}, names).predict({"x": names}) == names
+
+
 def test_id3_learns_parity_although_no_column_gains_anything_alone():
     rows = [[a, b, c] for a in "ny" for b in "ny" for c in "ny"]
     labels = [row.count("y") % 2 for row in rows]
@@ -103,11 +141,14 @@ def test_a_weight_counts_as_that_many_rows_and_weights_may_sum_to_one():
         lambda table: pd.DataFrame(table).convert_dtypes(),
         lambda table: pd.DataFrame(table).astype({"c": "category"}),
         lambda table: pl.DataFrame(table).cast({"c": pl.Categorical, "a": pl.Int32}),
+        lambda table: pl.DataFrame(table).cast({"c": pl.Enum([*"srqp", "never seen"])}),
+        lambda table: pl.DataFrame(table).cast({"b": pl.Decimal(9, 2)}),
         lambda table: pl.DataFrame(table).to_dicts(),
     ],
 )
-def test_every_kind_of_table_gives_the_same_answers_whole_and_row_by_row(form):
-    (table, labels), (unseen, _) = random_table(2, 300, 0.1), random_table(3, 100, 0.2)
+def test_every_kind_of_table_gives_the_same_answers_whole_and_row_by_row(form, monkeypatch):
+    monkeypatch.setattr("tonttu.trees._flat._CELLS", 1)  # So that the rows come in two parts.
+    (table, labels), (unseen, _) = random_table(2, 300, 0.1), random_table(3, 1100, 0.2)
     unseen["c"][:10] = ["never seen"] * 10
     plain, model = learn_tree(table, labels), C45Classifier().fit(form(table), labels)
     rows = pl.DataFrame(unseen).to_dicts()
@@ -118,13 +159,64 @@ def test_every_kind_of_table_gives_the_same_answers_whole_and_row_by_row(form):
     assert {type(label) for label in one_by_one} == {int}
 
 
-def test_a_tree_survives_json_and_pickle():
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_a_matrix_read_in_place_gives_the_answers_of_its_rows(layout):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(600, 12))
+    labels = np.digitize(matrix[:, 11] * matrix[:, 3] + matrix[:, 7], [-0.5, 0.5])
+    matrix[rng.random(matrix.shape) < 0.1] = np.nan
+    model = C45Classifier().fit(matrix[:300], labels[:300])
+    rows = [{f"x{at}": cell for at, cell in enumerate(row)} for row in matrix.tolist()]
+    expected = [[model.tree_.chances_one(row).get(label, 0) for label in range(3)] for row in rows]
+    matrix = np.asarray(matrix, order=layout)
+    assert_allclose(model.predict_proba(matrix), expected, atol=1e-12)
+    assert model.predict(matrix).tolist() == [*map(model.predict_one, rows)]
+    with pytest.raises(InputError, match="no column 'x11'"):
+        model.tree_.predict(matrix[:, :11])
+
+
+def test_a_hand_written_tree_names_the_row_with_a_gap_that_it_needs():
+    tree = Tree(Threshold("x2", 0, "low", Threshold("x0", 0, "middle", "high")))
+    matrix = np.array([[np.nan, 0, -1], [np.inf, 0, 1], [np.nan, 0, 1]])
+    assert tree.predict(matrix[:2].copy()) == ["low", "high"]
+    for table in matrix, matrix.tolist():
+        with pytest.raises(InputError, match="needs a value for 'x0' in row 2"):
+            tree.predict(table)
+
+
+def test_a_class_with_no_weight_keeps_its_column_of_chances():
+    table = {"x": [1, 1, 1, 5, 9, 9, 9]}
+    model = C45Classifier().fit(table, [*"aaabccc"], sample_weight=[1, 1, 1, 0, 1, 1, 1])
+    assert model.predict({"x": [9, 1]}).tolist() == ["c", "a"]
+    assert model.predict_proba({"x": [9]}).tolist() == [[0, 0, 1]]
+
+
+def test_decimals_are_numbers():
+    prices = [Decimal(text) for text in ("0.5", "0.7", "0.9", "5.1", "5.3", "5.5")]
+    assert learn_tree({"price": prices}, [*"aaabbb"]).predict({"price": [Decimal(6)]}) == ["b"]
+
+
+def test_a_grid_search_over_a_pipeline_takes_a_frame_with_text():
+    table, labels = random_table(5, 300, 0.05)
+    filling = make_column_transformer((SimpleImputer(), ["a", "b"]), remainder="passthrough")
+    pipeline = make_pipeline(filling.set_output(transform="pandas"), C45Classifier())
+    search = GridSearchCV(pipeline, {"c45classifier__max_depth": [0, 9]}, cv=3)
+    search = pickle.loads(pickle.dumps(search.fit(frame := pd.DataFrame(table), labels)))
+    assert search.best_params_ == {"c45classifier__max_depth": 9}
+    assert search.score(frame, labels) > 0.6
+
+
+def test_a_tree_survives_a_file_json_and_pickle(tmp_path):
     table, labels = random_table(4, 200, 0.1)
     tree = learn_tree(table, labels)
-    for copy in Tree.from_json(tree.to_json()), pickle.loads(pickle.dumps(tree)):
+    tree.save(path := tmp_path / "tree.json")
+    for copy in Tree.load(path), Tree.from_json(tree.to_json()), pickle.loads(pickle.dumps(tree)):
         assert_allclose(copy.chances(table), tree.chances(table))
     with pytest.raises(InputError, match="not valid JSON"):
         Tree.from_json(tree.to_json()[:-9])
+    path.write_text("{\n oops")
+    with pytest.raises(InputError, match=r"tree\.json:2"):
+        Tree.load(path)
 
 
 @pytest.mark.parametrize(
@@ -150,6 +242,7 @@ def test_a_threshold_separates_any_two_numbers(pair):
         ({"x": [1, 2]}, [0], "2 rows, but there are 1 labels"),
         ({"x": [1, 2], "y": [1]}, [0, 1], "column 'y' has 1 rows, not 2"),
         (pd.DataFrame({"x": pd.date_range("2020", periods=2)}), [0, 1], "not datetime"),
+        (pd.DataFrame({"x": pd.date_range("2020", periods=2, tz="UTC")}), [0, 1], "not datetime"),
     ],
 )
 def test_a_bad_table_is_refused_by_name(table, labels, fault):

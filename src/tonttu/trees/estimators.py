@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from tonttu.core import InputError
-from tonttu.trees.columns import as_column, as_columns, is_named
+from tonttu.core.columns import as_column, as_columns, is_named
 from tonttu.trees.learning import Criterion, learn_tree
 from tonttu.trees.nodes import DEPTH
 
@@ -27,7 +27,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         criterion: Criterion = "gain ratio",
         min_leaf: float = 2,
-        confidence: float | None = 0.2,
+        confidence: float | None = 0.25,
         max_depth: int = DEPTH.most,
         nominal: Collection[str] = (),
     ) -> None:
@@ -50,21 +50,26 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif labels.dtype.kind == "f":
             raise InputError(f"the target is NaN or infinity in row {np.isfinite(labels).argmin()}")
         self.tree_ = learn_tree(columns, labels, weights=sample_weight, **self.get_params())
-        self.classes_, self.n_nodes_ = np.unique(labels), self.tree_.n_nodes
+        self.n_nodes_ = self.tree_.n_nodes
+        # The tree has every class unless some had no weight, and sorting text again is slow.
+        found = np.array(self.tree_.labels, labels.dtype) if sample_weight is None else labels
+        self.classes_ = np.unique(found)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return (rows, classes): each class's share of the training rows that are alike."""
-        check_is_fitted(self)
-        found = self.tree_.chances(self._table(X, reset=False))
-        chances = np.zeros((len(found), len(self.classes_)))
-        chances[:, [self.classes_.tolist().index(label) for label in self.tree_.labels]] = found
+        table, classes = self._table(X, reset=False), self._tree_classes
+        found = self.tree_.chances(table)
+        if len(classes) == len(self.classes_):
+            return found
+        chances = np.zeros((len(found), len(self.classes_)))  # A class had no weight.
+        chances[:, self.classes_.searchsorted(classes)] = found
         return chances
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class."""
-        best = self.predict_proba(X).round(9).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        table = self._table(X, reset=False)
+        return self._tree_classes.take(self.tree_.label_numbers(table))
 
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """Return the class of one row, given as a mapping from column names."""
@@ -79,15 +84,31 @@ class C45Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.categorical = True
         return tags
 
+    @property
+    def _tree_classes(self) -> NDArray[Any]:
+        """The tree's labels, which are sorted as `classes_` is, in the type of those."""
+        labels, classes = self.tree_.labels, self.classes_
+        return np.asarray(classes if len(labels) == len(classes) else labels, classes.dtype)
+
     def _table(self, table: Any, *, reset: bool) -> Any:
         """Return a table with names. A matrix takes those of the table that was fitted."""
+        if not reset and not hasattr(self, "tree_"):
+            check_is_fitted(self)
         if is_named(table):
             return table
+        names = getattr(self, "feature_names_in_", None)
+        if (
+            not reset
+            and names is None
+            and type(table) is np.ndarray
+            and table.dtype.kind in "fiu"
+            and table.shape[1:] == (self.n_features_in_,)
+        ):
+            return table  # Checking it again would take longer than a small table's answers.
         if isinstance(table, list | tuple):
             table = np.array(table, object)
         matrix = validate_data(self, table, reset=reset, dtype=None, ensure_all_finite=False)
-        names = getattr(self, "feature_names_in_", None)
-        return matrix if names is None else dict(zip(names, matrix.T, strict=True))
+        return matrix if reset or names is None else dict(zip(names, matrix.T, strict=True))
 
 
 class ID3Classifier(C45Classifier):

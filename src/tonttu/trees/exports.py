@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from decimal import Decimal
 from numbers import Integral, Real
 
 from tonttu.core.drawing import Drawing, Edge, printable
@@ -55,7 +56,7 @@ def literal(value: object) -> str:
         return "TRUE" if value else "FALSE"
     if isinstance(value, Integral):
         return str(value)
-    if isinstance(value, Real):
+    if isinstance(value, Real | Decimal):
         return number(max(-1e308, min(float(value), 1e308)))
     return '"' + str(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Collection, Hashable
 from numbers import Integral, Real
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import betaincinv, xlogy
 
 from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.core.columns import as_column, as_columns
 from tonttu.core.distributions import numbers
-from tonttu.trees._growing import grow
-from tonttu.trees.columns import Column, Floats, as_column, as_columns
+from tonttu.trees._growing import COLUMN, COUNTS, PARENT, Floats, Rows, grow
+from tonttu.trees._pruning import prune
 from tonttu.trees.nodes import DEPTH, Choice, Leaf, Node, Threshold
 from tonttu.trees.tree import Tree
 
@@ -28,13 +29,13 @@ def learn_tree(
     nominal: Collection[str] = (),
     criterion: Criterion = "gain ratio",
     min_leaf: float = 2,
-    confidence: float | None = 0.2,
+    confidence: float | None = 0.25,
     max_depth: int = DEPTH.most,
 ) -> Tree:
     """Return the tree that predicts `labels`, by default as C4.5 does.
 
-    A lower `confidence` prunes more. None turns off pruning, and with it C4.5's wariness of small
-    gains. A row's weight counts as that many rows. `nominal` names numeric columns that hold codes.
+    A lower `confidence` prunes more. None turns off pruning, and with it all wariness of chance.
+    A row's weight counts as that many rows. `nominal` names numeric columns that hold codes.
 
     >>> print(learn_tree({"lux": [5, 10, 20, 300, 400, 900]}, ["on"] * 3 + ["off"] * 3))
     lux is at most 200: on (3 of 3)
@@ -53,41 +54,51 @@ def learn_tree(
     kept = slice(None) if weight.all() else weight > 0
 
     names = sorted(columns, key=lambda name: columns[name].values is not None)
-    cells = np.array([columns[name].cells[kept] for name in names])
+    cells = np.array([columns[name].cells[kept] for name in names], float)
     values = np.array([len(columns[name].values or ()) for name in names])
     numeric, weight = sum(column.values is None for column in columns.values()), weight[kept]
+    cells[numeric:][cells[numeric:] < 0] = np.nan
     COUNTERS.check(int(values.max()) * len(classes))
     order = np.empty((numeric + 1, len(weight)), np.uint32)
     order[:numeric], order[numeric] = np.argsort(cells[:numeric]), np.arange(len(weight))
-    whole = np.arange(min(weight.sum(), 2**20) + 1)
-    xlogx = xlogy(whole, whole).astype(float)
-    flat_nodes, flat_counts = grow(
-        cells, values, order, codes[kept].astype(np.uint32), weight, xlogx,
+    whole = np.arange(min(weight.sum(), 2**14 + 8 * len(weight)) + 1)
+    xlogx = whole * np.log(np.maximum(whole, 1))
+    labelled = codes[kept]
+    nodes, members = grow(
+        cells, values, order, labelled, weight, xlogx,
         np.empty((max(3, values.max() + 1), len(classes))),
         criterion == "gain ratio", confidence is not None, float(min_leaf), int(max_depth),
     )  # fmt: skip
-    nodes, counts = np.reshape(flat_nodes, (-1, 5)), np.reshape(flat_counts, (-1, len(classes)))
-    parents = nodes[:, 0].astype(int).tolist()
-    splits = _pruned(parents, counts, confidence) if confidence else (nodes[:, 2] >= 0).tolist()
+    nodes, members = nodes.reshape(-1, COUNTS + len(classes)), members.reshape(-1, 3)
+    if confidence:
+        z = -NormalDist().inv_cdf(confidence)
+        prune(nodes, members, cells, numeric, labelled, float(confidence), z)
+    return Tree(_root(nodes, [(name, columns[name].values) for name in names], classes))
 
+
+def _root(
+    nodes: Floats, columns: list[tuple[str, list[Hashable] | None]], classes: list[Hashable]
+) -> Node:
+    """Return the tree that the kernels left. `columns` has each one's name and values."""
+    splits = (nodes[:, COLUMN] >= 0).tolist()
     below: dict[int, dict[int, Node]] = {0: {}}
-    for index, parent in enumerate(parents):
+    for index, parent in enumerate(nodes[:, PARENT].astype(int).tolist()):
         if parent in below and splits[parent]:
             below[index] = {}
-    for index in reversed(below):
-        parent, value, column, low, high = nodes[index].tolist()
-        node: Node = _leaf(counts[index], classes)
-        if splits[index]:
-            name, branches = names[int(column)], below[index]
-            if (known := columns[name].values) is None:
-                node = Threshold(name, _between(low, high), branches[0], branches[1])
-            else:
-                node = Choice(
-                    name, {known[code]: branches[code] for code in sorted(branches)}, node
-                )
+    for index, branches in reversed(below.items()):
+        parent, value, column, low, high, *counts = nodes[index].tolist()
+        name, values = columns[int(column)]
+        node: Node
+        if not splits[index]:
+            node = _leaf(counts, classes)
+        elif values is None:
+            node = Threshold(name, _between(low, high), branches[0], branches[1])
+        else:
+            named = {values[code]: branches[code] for code in sorted(branches)}
+            node = Choice(name, named, _leaf(counts, classes))
         if index:
             below[int(parent)][int(value)] = node
-    return Tree(node)
+    return node
 
 
 def _check_options(criterion: str, min_leaf: Any, confidence: Any, max_depth: Any) -> None:
@@ -103,23 +114,23 @@ def _check_options(criterion: str, min_leaf: Any, confidence: Any, max_depth: An
         raise InputError(f"max_depth must be from 0 to {DEPTH.most}, not {max_depth!r}")
 
 
-def _classes(labels: Any, rows: int) -> tuple[Floats, list[Hashable]]:
+def _classes(labels: Any, rows: int) -> tuple[Rows, list[Hashable]]:
     """Return each row's index into the sorted labels, and those."""
-    if getattr(getattr(labels, "dtype", None), "kind", "") in ("i", "u"):  # Floats lose digits.
-        distinct, inverse = np.unique(np.asarray(labels), return_inverse=True)
-        codes, values = Column(inverse.astype(float), distinct.tolist())
-    else:
-        codes, values = as_column(labels, "the target").as_nominal()
-    if codes.shape != (rows,):
+    codes, values = as_column(labels, "the target").as_nominal()
+    if len(codes) != rows:
         raise InputError(f"the table has {rows} rows, but there are {len(codes)} labels")
-    if np.isnan(codes).any():
-        raise InputError(f"the target is missing in row {np.isnan(codes).argmax()}")
+    if codes.min() < 0:
+        raise InputError(f"the target is missing in row {codes.argmin()}")
     assert values is not None
-    used = sorted(np.unique(codes).astype(int).tolist(), key=values.__getitem__)
+    used = np.flatnonzero(np.bincount(codes)).tolist()
     LABELS.check(len(used))
-    rank = np.zeros(len(values))
+    try:
+        used.sort(key=values.__getitem__)
+    except TypeError:
+        raise InputError("the target mixes kinds of label, such as text and booleans") from None
+    rank = np.zeros(len(values), np.uint32)
     rank[used] = range(len(used))
-    return rank[codes.astype(int)], [values[code] for code in used]
+    return rank[codes], [values[code] for code in used]
 
 
 def _weights(weights: Any, rows: int) -> Floats:
@@ -132,23 +143,8 @@ def _weights(weights: Any, rows: int) -> Floats:
     return weight / min(1.0, float(weight[weight > 0].mean()))
 
 
-def _pruned(parents: list[int], counts: Floats, confidence: float) -> list[bool]:
-    """Tell which nodes still split: those whose branches are expected to err less than a leaf.
-
-    The expected errors are the upper end of a binomial confidence interval for the training errors.
-    """
-    totals, right = counts.sum(axis=1), counts.max(axis=1)
-    as_leaf = (totals * betaincinv(totals - right + 1, right, 1 - confidence)).tolist()
-    as_split, splits = [0.0] * len(parents), [False] * len(parents)
-    for index in range(len(parents) - 1, -1, -1):
-        splits[index] = 0 < as_split[index] < as_leaf[index] - 0.1
-        if index:
-            as_split[parents[index]] += (as_split if splits[index] else as_leaf)[index]
-    return splits
-
-
-def _leaf(counts: Floats, classes: list[Hashable]) -> Leaf:
-    seen = {label: count for label, count in zip(classes, counts.tolist(), strict=True) if count}
+def _leaf(counts: list[float], classes: list[Hashable]) -> Leaf:
+    seen = {label: count for label, count in zip(classes, counts, strict=True) if count}
     total = sum(seen.values())
     return Leaf(max(seen, key=lambda label: round(seen[label] / total, 9)), seen)
 

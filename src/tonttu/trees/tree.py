@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tonttu.core import InputError, ModelError, did_you_mean
+from tonttu.core import InputError, ModelError, Place, did_you_mean, read_text, write_files
+from tonttu.core.documents import JSON_SIZE
 from tonttu.core.drawing import Drawing
 from tonttu.trees import exports, storage
 from tonttu.trees.conditions import Among, Conditions, Within, describe, narrowed, simplified
@@ -13,6 +17,8 @@ from tonttu.trees.nodes import Choice, Leaf, Node, Threshold, as_node, children,
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from tonttu.trees._flat import Flat
 
 
 class Tree:
@@ -54,7 +60,7 @@ class Tree:
                     node = node.above
                 else:
                     raise KeyError
-        except (KeyError, TypeError):
+        except (LookupError, TypeError):
             chances = self._chances(node, row)
             return max(self.labels, key=lambda label: round(chances.get(label, 0), 9))
         return node.label
@@ -82,13 +88,15 @@ class Tree:
 
     def chances(self, table: object) -> "NDArray[np.float64]":
         """Return (rows, labels) for a table, in the order of `labels`."""
-        from tonttu.trees.columns import as_columns, descend
-
-        return descend(self.root, as_columns(table, only=self.columns), self.labels)
+        return self._flat.answers(table, chances=True)[1]
 
     def predict(self, table: object) -> list[Any]:
         """Return the label of each row of a table."""
-        return [self.labels[at] for at in self.chances(table).round(9).argmax(axis=1).tolist()]
+        return [*map(self.labels.__getitem__, self.label_numbers(table).tolist())]
+
+    def label_numbers(self, table: object) -> "NDArray[np.intp]":
+        """Return where in `labels` the label of each row of a table is."""
+        return self._flat.answers(table, chances=False)[0]
 
     def sentences(self, output: str = "the answer") -> list[str]:
         """Return the simplified rules in words."""
@@ -105,7 +113,9 @@ class Tree:
         for column in self.columns:
             if is_missing(row.get(column)):
                 raise InputError(f"the rules need a value for {column!r}")
-        return exports.clips_facts({column: row[column] for column in self.columns})
+        # To CLIPS 1, 1.0 and TRUE all differ, so a value is written as the tree has it.
+        facts = {column: row[column] for column in self.columns}
+        return exports.clips_facts({c: self._values.get((c, x), x) for c, x in facts.items()})
 
     def drawing(self) -> Drawing:
         """Return a picture, which saves as SVG, PNG or DOT."""
@@ -120,8 +130,35 @@ class Tree:
         """Read what `to_json` gave."""
         return cls(storage.from_json(text))
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what `to_json` gives."""
+        write_files({Path(path): self.to_json()})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Tree":
+        """Read what `save` wrote."""
+        try:
+            return cls.from_json(read_text(path, limit=JSON_SIZE))
+        except InputError as error:
+            error.place = Place(path, *(error.place or ())[1:])
+            raise
+
     def __str__(self) -> str:
         return "\n".join(exports.outline(self.root))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.root,)
+
+    @cached_property
+    def _values(self) -> dict[tuple[str, Hashable], Hashable]:
+        choices = (node for node in walk(self.root) if isinstance(node, Choice))
+        return {(node.column, value): value for node in choices for value in node.branches}
+
+    @cached_property
+    def _flat(self) -> "Flat":
+        from tonttu.trees._flat import Flat
+
+        return Flat(self.root, self.labels)
 
     def _branch(self, node: Threshold | Choice, row: Mapping[str, Any]) -> Node | None:
         """Return the branch that a row takes, or None if its value is missing."""
