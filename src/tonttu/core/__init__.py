@@ -9,6 +9,7 @@ from tonttu.core.errors import (
     TonttuError,
     blamed_on,
     did_you_mean,
+    printable,
 )
 from tonttu.core.limits import Limit
 from tonttu.core.text import read_text, write_files
@@ -25,6 +26,7 @@ __all__ = [
     "blamed_on",
     "csv_cell",
     "did_you_mean",
+    "printable",
     "read_text",
     "write_files",
 ]

@@ -35,7 +35,7 @@ class TonttuError(Exception):
     def __str__(self) -> str:
         text = f"{self.place}: {self.fault}" if self.place else self.fault
         # The message quotes users' text, which may hold line breaks or terminal escapes.
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        return printable(text)
 
 
 class InputError(TonttuError, ValueError):
@@ -60,6 +60,15 @@ def blamed_on(path: str | PathLike[str]) -> Iterator[None]:
         raise
     except MemoryError:
         raise LimitError(NO_MEMORY, Place(path)) from None
+
+
+def printable(text: str, keep: str = "") -> str:
+    r"""Return users' text with its line breaks and terminal escapes spelled out, but for `keep`.
+
+    >>> print(printable("hall\x1b[2J"))
+    hall\x1b[2J
+    """
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

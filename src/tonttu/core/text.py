@@ -63,6 +63,9 @@ def write_files(texts: Mapping[Path, str | bytes]) -> None:
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
             draft.replace(path)
+    except UnicodeEncodeError as error:
+        fault = f"cannot be written: {error.object[error.start]!r} is no character"
+        raise InputError(fault, Place(path)) from None
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror}", Place(path)) from None
     finally:

@@ -24,27 +24,27 @@ _SOLUTION = Format("tonttu mdp solution", ["states", "actions", *_FIELDS])
 def read(path: str | PathLike[str]) -> MDP:
     """Read a model from JSON, as a table of names or as arrays."""
     with _MODEL.read(path) as data:
-        terminal = data.get("terminal", [])
-        if isinstance(terminal, list):
-            terminal = [*map(read_name, terminal)]
-        elif not isinstance(terminal, dict):
-            raise InputError("'terminal' must list states, or map them to their values")
         if "table" not in data:
-            return from_arrays(data, terminal)
+            return from_arrays(data)
         if both := [key for key in ARRAYS if key in data]:
             raise InputError(f"a model with a 'table' takes no {both[0]!r}")
         if not isinstance(data["table"], dict):
             raise InputError("'table' must map each state to its actions")
         return from_table(
-            data["table"], data["discount"], terminal=terminal, start=data.get("start")
+            data["table"], data["discount"], terminal=_terminal(data), start=data.get("start")
         )
 
 
 def write(model: MDP, path: str | PathLike[str]) -> None:
     """Write a model as JSON arrays. Reading it gives the same model, to the last digit."""
+    _MODEL.write(path, to_arrays(model))
+
+
+def to_arrays(model: MDP) -> dict[str, Any]:
+    """Return the keys that `from_arrays` reads."""
     entries = model.transitions.tocoo()
     columns = *np.divmod(entries.row, len(model.action_names)), entries.col, entries.data
-    fields = {
+    return {
         "discount": model.discount,
         "states": written_names(model.state_names),
         "actions": written_names(model.action_names),
@@ -53,7 +53,6 @@ def write(model: MDP, path: str | PathLike[str]) -> None:
         "rewards": model.payoffs,
         "entries": [*zip(*(column.tolist() for column in columns), strict=True)],
     }
-    _MODEL.write(path, fields)
 
 
 def read_solution(path: str | PathLike[str]) -> Solution:
@@ -87,7 +86,9 @@ def write_solution(solution: Solution, path: str | PathLike[str]) -> None:
     _SOLUTION.write(path, {"states": states, "actions": actions, **fields})
 
 
-def from_arrays(data: dict[str, Any], terminal: Any) -> MDP:
+def from_arrays(data: dict[str, Any]) -> MDP:
+    """Return the model in a file's keys."""
+    terminal = _terminal(data)
     if "rewards" not in data or ("transitions" in data) == ("entries" in data):
         raise InputError("a model needs a 'table', or 'rewards' and 'transitions' or 'entries'")
     rewards = read_numbers(data["rewards"], "'rewards'", null=-math.inf)
@@ -108,6 +109,13 @@ def from_arrays(data: dict[str, Any], terminal: Any) -> MDP:
         state_names=states,
         action_names=read_names(data.get("actions"), "actions", rewards.shape[1]),
     )
+
+
+def _terminal(data: dict[str, Any]) -> Any:
+    terminal = data.get("terminal", [])
+    if not isinstance(terminal, list | dict):
+        raise InputError("'terminal' must list states, or map them to their values")
+    return [*map(read_name, terminal)] if isinstance(terminal, list) else terminal
 
 
 def _sparse(given: Any, states: int, actions: int) -> Sparse:

@@ -2,7 +2,7 @@
 
 from tonttu.regret import samples
 from tonttu.regret._outlook import Advice
-from tonttu.regret.files import read
+from tonttu.regret.files import read, write
 from tonttu.regret.interview import Interview
 from tonttu.regret.nondominated import SEARCHES, Nondominated
 from tonttu.regret.problem import Problem
@@ -36,4 +36,5 @@ __all__ = [
     "samples",
     "simulate",
     "solve",
+    "write",
 ]

@@ -1,21 +1,22 @@
-"""Reading a problem from JSON."""
+"""A problem as JSON."""
 
 from os import PathLike
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from tonttu.core import InputError
 from tonttu.core.distributions import numbers
 from tonttu.core.documents import Format, read_name
-from tonttu.mdp.files import ARRAYS, from_arrays
+from tonttu.mdp.files import ARRAYS, from_arrays, to_arrays
 from tonttu.regret.problem import Problem
 from tonttu.regret.weights import Constraint
 
 _FLAT = "reward_low", "reward_high"
 _FEATURES = "features", "weight_low", "weight_high", "weights", "factors"
 _NOTES = "about", "minimax_regret"
-_OPTIONAL = *ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "start", "constraints"
+_OPTIONAL = *ARRAYS, *_FLAT, *_FEATURES, *_NOTES, "terminal", "start", "constraints"
 _FORMAT = Format("tonttu regret", ["discount"], _OPTIONAL, labelled=False)
 
 
@@ -23,6 +24,31 @@ def read(path: str | PathLike[str]) -> Problem:
     """Read an MDP's arrays, with bounds on its rewards or on the weights of its features."""
     with _FORMAT.read(path) as data:
         return _problem(_checked(data))
+
+
+def write(problem: Problem, path: str | PathLike[str]) -> None:
+    """Write a problem as JSON. Reading it gives the same model and the same set of weights."""
+    fields, weights, shape = to_arrays(problem.model), problem.weights, problem.model.rewards.shape
+    if problem.is_flat:
+        fields["reward_low"] = weights.low.reshape(shape)
+        fields["reward_high"] = weights.high.reshape(shape)
+    else:
+        features = scipy.sparse.csr_array(problem.features).toarray()[:, :-1]
+        fields |= {
+            "weights": list(problem.names),
+            "features": features.reshape(*shape, -1),
+            "weight_low": weights.low,
+            "weight_high": weights.high,
+            "factors": {
+                factor: [problem.names[at] for at in members.tolist()]
+                for factor, members in problem.factors.items()
+            },
+        }
+    fields["constraints"] = [
+        {"coefficients": cut[:-1], "at_most": -cut[-1], "name": label}
+        for cut, label in zip(weights.cuts, weights.labels, strict=True)
+    ]
+    _FORMAT.write(path, fields)
 
 
 def _checked(data: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +68,7 @@ def _checked(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _problem(data: dict[str, Any]) -> Problem:
-    model, constraints = from_arrays(data, []), _constraints(data.get("constraints", []))
+    model, constraints = from_arrays(data), _constraints(data.get("constraints", []))
     kind = "weight" if "features" in data else "reward"
     low, high = _bound(data.get(f"{kind}_low"), -1), _bound(data.get(f"{kind}_high"), 1)
     if kind == "reward":
