@@ -19,9 +19,10 @@ import pyagrum.influence_diagram as diagrams
 
 from tonttu import networks
 from tonttu.networks import BeliefNetwork, Decision, DecisionNetwork, Utility, Variable
+from tonttu.networks.triangulation import eliminate
 
 CASES = 8
-ROWS = 20_000
+ROWS, FEW_ROWS, EM_ROWS = 20_000, 2_000, 100
 
 
 def seconds(work, budget=0.3):
@@ -102,25 +103,50 @@ def inference(path, rng):
     except pyagrum.GumException as error:
         print(f"No explanation of {path.stem} is timed, as pyAgrum stops: {error}\n")
 
+    def first_answer():
+        eliminate.cache_clear()  # It would remember the order from the round before.
+        networks.read(path).marginals(cases[0])
+
     yield (
         "From the file to the first marginals",
-        seconds(lambda: networks.read(path).marginals(cases[0])),
+        seconds(first_answer),
         seconds(lambda: marginals(pyagrum.LazyPropagation(pyagrum.loadBN(str(path))), cases[0])),
     )
+    yield from from_rows(ours, peer, rng)
 
-    frame = pd.DataFrame(ours.sample(ROWS, rng=rng))
 
-    def peer_learn():
-        learner = pyagrum.BNLearner(frame, peer)
+def from_rows(ours, peer, rng):
+    """Yield the same for drawing rows, and for learning from them."""
+    generator = pyagrum.BNDatabaseGenerator(peer)
+    yield (
+        f"Drawing {FEW_ROWS:,} rows",
+        seconds(lambda: ours.sample(FEW_ROWS, rng=rng)),
+        seconds(lambda: generator.drawSamples(FEW_ROWS)),
+    )
+    if len(ours.variables) > 100:
+        return
+
+    def peer_learn(frame, rounds=0):
+        learner = pyagrum.BNLearner(frame, peer, ["?"])
         learner.useSmoothingPrior(1)
+        if rounds:
+            learner.useEM(1e-12)
+            learner.EMsetMaxIter(rounds)
         return learner.learnParameters(peer.dag())
 
-    if len(names) <= 100:
-        yield (
-            f"Learning from {ROWS:,} rows",
-            seconds(lambda: networks.learn(ours, frame)),
-            seconds(peer_learn),
-        )
+    frame = pd.DataFrame(ours.sample(ROWS, rng=rng))
+    yield (
+        f"Learning from {ROWS:,} rows",
+        seconds(lambda: networks.learn(ours, frame)),
+        seconds(lambda: peer_learn(frame)),
+    )
+    gaps = rng.random((EM_ROWS, frame.shape[1])) < 0.1
+    holed, marked = frame[:EM_ROWS].mask(gaps), frame[:EM_ROWS].mask(gaps, "?")
+    yield (
+        f"Three rounds of EM on {EM_ROWS:,} rows, with a tenth of the cells missing",
+        seconds(lambda: networks.learn(ours, holed, iterations=3, tolerance=0)),
+        seconds(lambda: peer_learn(marked, 3)),
+    )
 
 
 def deciding(path):

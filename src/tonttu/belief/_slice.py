@@ -16,8 +16,8 @@ from tonttu.belief._products import kernel
 from tonttu.belief._sensors import logarithms
 from tonttu.belief.bayes import Floats
 from tonttu.networks import Variable, previous
-from tonttu.networks._triangulation import eliminate, entries
 from tonttu.networks.evidence import check_width
+from tonttu.networks.triangulation import eliminate, entries
 
 Program = NDArray[np.int64]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tonttu.networks._triangulation import Scope, Step, entries
 from tonttu.networks.nodes import Floats
+from tonttu.networks.triangulation import Scope, Step, entries
 
 Factor = tuple[Scope, Floats]
 

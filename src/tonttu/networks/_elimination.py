@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.networks._cliques import Factor, spread
-from tonttu.networks._triangulation import Scope, eliminate
 from tonttu.networks.evidence import ImpossibleEvidence, check_width
 from tonttu.networks.nodes import Decision, Floats, Node, Utility, Variable, ancestors
+from tonttu.networks.triangulation import Scope, eliminate
 
 WIDTH = 2**26
 Rule = tuple[list[str], NDArray[np.intp]]  # What a decision looks at, and the option in each case.

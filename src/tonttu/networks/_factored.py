@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.networks._cliques import Factor
-from tonttu.networks._triangulation import Scope, Step, entries
 from tonttu.networks.nodes import Floats
+from tonttu.networks.triangulation import Scope, Step, entries
 
 Axes = tuple[int, ...]  # Variables, in the order of a table's axes.
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from tonttu.networks._cliques import Clique, Factor, grow, possible
 from tonttu.networks._factored import Factored
-from tonttu.networks._triangulation import eliminate
 from tonttu.networks.evidence import TINY, Findings, check_width, spans
 from tonttu.networks.nodes import Floats, Ints, Variable
+from tonttu.networks.triangulation import eliminate
 
 if TYPE_CHECKING:
     from tonttu.networks._sparse import Sparse

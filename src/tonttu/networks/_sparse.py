@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tonttu.networks import _messages
 from tonttu.networks._cliques import Clique, project, spread
-from tonttu.networks._triangulation import Scope
 from tonttu.networks.evidence import TINY, Findings, ImpossibleEvidence
 from tonttu.networks.nodes import Floats
+from tonttu.networks.triangulation import Scope
 
 
 class Sparse:

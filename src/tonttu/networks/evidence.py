@@ -9,8 +9,8 @@ import numpy as np
 
 from tonttu.core import InputError, LimitError
 from tonttu.core.distributions import check_entries, numbers
-from tonttu.networks._triangulation import HOPELESS
 from tonttu.networks.nodes import Decision, Floats, Ints, Variable, unknown_state, unknown_variable
+from tonttu.networks.triangulation import HOPELESS
 
 # Each variable's state, or the likelihood of each of its states as a list or a mapping.
 Evidence = Mapping[str, Any]
