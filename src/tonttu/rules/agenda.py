@@ -2,7 +2,8 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import count
+from functools import partial
+from itertools import count, starmap
 from operator import itemgetter, neg
 from typing import TYPE_CHECKING, Any
 
@@ -43,8 +44,8 @@ class Agenda:
         self.focus: list[Module] = []
         self.next_tidy = 1024  # A time.
         self._runtime = runtime
-        self._fresh: dict[Match, None] = {}
-        self._gone: dict[tuple[Branch, tuple[int, ...]], Match] = {}
+        self.fresh: dict[Match, None] = {}
+        self.gone: dict[tuple[Branch, tuple[int, ...]], Match] = {}
         self._serials = count(1)
 
     def push_focus(self, module: Module) -> None:
@@ -54,19 +55,19 @@ class Agenda:
 
     def add(self, branch: Branch, token: Token) -> None:
         rows = tuple(map(id, token))
-        match = self._gone.pop((branch, rows), None)
+        match = self.gone.pop((branch, rows), None)
         if match is None:
             match = Match(branch, token)
-            self._fresh[match] = None
+            self.fresh[match] = None
         branch.matches[rows] = match
 
     def remove(self, branch: Branch, token: Token) -> None:
         rows = tuple(map(id, token))
         match = branch.matches.pop(rows)
-        if match in self._fresh:
-            del self._fresh[match]
+        if match in self.fresh:
+            del self.fresh[match]
         else:
-            self._gone[branch, rows] = match
+            self.gone[branch, rows] = match
 
     def replace(self, branch: Branch, tokens: Iterable[Token]) -> None:
         """Report all the matches that a branch has now."""
@@ -77,18 +78,18 @@ class Agenda:
 
     def settle(self) -> list[Match]:
         """End an event for the eager matchers, and return the matches that it made."""
-        for match in self._gone.values():
+        for match in self.gone.values():
             match.holds = match.waiting = False
             if match.branch.is_basis:
                 self._runtime.memory.withdraw(match)
         fresh = []
-        for match in self._fresh:
+        for match in self.fresh:
             if match.branch.is_basis:
                 match.facts = {}
             elif match.branch.rule.enabled:
                 fresh.append(match)
-        self._gone.clear()
-        self._fresh.clear()
+        self.gone.clear()
+        self.fresh.clear()
         return fresh
 
     def schedule(
@@ -99,26 +100,28 @@ class Agenda:
         lazy: dict[Level, Iterator[Activation]],
     ) -> None:
         """Put one event's matches on the agenda, with what the lazy matcher may yet find for it."""
-        keyed = [(self._key(m, time, rows) if lazy or len(matches) > 1 else (), m) for m in matches]
-        keyed.sort(key=itemgetter(0))
-        levels: dict[Level, list[tuple[Key, Match]]] = {}
-        for key, match in keyed:
+        if len(matches) > 1:
+            matches.sort(key=lambda match: self._key(match, time, rows))
+        levels: dict[Level, list[Match]] = {}
+        for match in matches:
             rule = match.branch.rule
             if rule.auto_focus:
                 self.push_focus(rule.module)
             match.serial = next(self._serials)
             if self.strategy == "depth":
-                levels.setdefault(rule.level, []).append((key, match))
+                levels.setdefault(rule.level, []).append(match)
             else:
                 entry = self._batch([match], time), time, None
                 Level(rule.module.heap, self._rank(match)).push(entry)
         for level, batch in levels.items():
-            ordered: Iterable[tuple[Key, Match]] = reversed(batch)
+            ordered: Iterable[Match] = reversed(batch)
             if level in lazy:
-                found = (Match(*activation) for activation in lazy[level])
-                later = ((self._key(match, time, rows), match) for match in found)
-                ordered = heapq.merge(ordered, later, key=itemgetter(0), reverse=True)
-            lazy[level] = self._batch(map(itemgetter(1), ordered), time)
+                key = partial(self._key, time=time, rows=rows)
+                keyed = [(key(match), match) for match in ordered]
+                later = ((key(match), match) for match in starmap(Match, lazy[level]))
+                merged = heapq.merge(keyed, later, key=itemgetter(0), reverse=True)
+                ordered = map(itemgetter(1), merged)
+            lazy[level] = self._batch(ordered, time)
         for level, activations in lazy.items():
             level.push((activations, time, None))
 
@@ -214,6 +217,8 @@ class Agenda:
     ) -> tuple[Join, Row] | None:
         """Return the group and the row that let a token through it, if that made the match."""
         search, joins = self._runtime.search, branch.joins
+        if len(joins) == len(token):
+            return None
         causes = [
             (join, row)
             for join in joins

@@ -10,6 +10,7 @@ from tonttu.rules import functions
 from tonttu.rules.facts import Fact
 from tonttu.rules.model import Body, Expr, Function, Site
 from tonttu.rules.source import Source, tuple_of
+from tonttu.rules.tables import FACT
 from tonttu.rules.templates import Template
 from tonttu.rules.values import NUMBERS, Value, flat, from_python, same, single, to_python
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _BLOCKS = {"do", "if", "while", "count", "each", "switch", "choose", "query", "return", "break"}
 _BLOCKS |= {"print", "set"}
+_ATOMS = {"value", "const", "field", "local"}
 _COMPARISONS = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "=": "==", "<>": "!="}
 _SMALL = 2**30 - 1  # A product below this needs no wrapping, and is quick to compare.
 _MOST_TERMS = 16  # Of a sum that is written out. Python limits how deep an expression nests.
@@ -26,11 +28,12 @@ _ARITHMETIC = {"+": "+", "-": "-", "*": "*", "/": "/"}
 
 def is_block(expr: Expr) -> bool:
     """Tell whether an expression needs statements in Python."""
-    if not expr or expr[0] == "value":
-        return False
-    if expr[0].__class__ is str and expr[0] in _BLOCKS:
-        return True
-    return any(is_block(part) for part in expr if part.__class__ is tuple)
+    if expr and expr[0].__class__ is str and (expr[0] in _BLOCKS or expr[0] in _ATOMS):
+        return expr[0] in _BLOCKS
+    for part in expr:  # noqa: SIM110 (a generator would slow the making of all code)
+        if part.__class__ is tuple and is_block(part):
+            return True
+    return False
 
 
 class Compiler(Source):
@@ -115,6 +118,11 @@ class Compiler(Source):
             return "m" if expr[3] else "1"
         return str(expr[1].gives) if expr[0] == "call" else "*"
 
+    def _is_fact(self, expr: Expr) -> bool:
+        """Tell whether a value is the fact that a pattern matched."""
+        expr = self._fields.get(expr[1], expr) if expr[0] == "local" else expr
+        return bool(expr[0] == "field" and expr[2] == FACT)
+
     def _is_stored(self, expr: Expr) -> bool:
         """Tell whether Python's `==` on this value is sure to mean what `eq` means."""
         return expr[0] in ("const", "value") or self._kind(expr) in "1milsb"
@@ -148,6 +156,9 @@ class Compiler(Source):
             applied = f"{self.name(self.runtime.apply)}({self.name(function)}, {tuple_of(texts)})"
             return f"({applied} != 'FALSE')" if function.gives == "b" else applied
         built_in = functions.BUILT_IN.get(function.name) is function
+        if built_in and function.name == "retract" and all(map(self._is_fact, args)):
+            remove = self.name(self.runtime.memory.remove)
+            return f"({' or '.join([f'{remove}({text})' for text in texts])})"
         if built_in and (text := self._operator(function.name, args, texts)):
             return text
         for index, kind in enumerate(functions.kinds_of(function, len(args))):
@@ -183,7 +194,9 @@ class Compiler(Source):
             symbol = any(arg[0] in ("const", "value") and arg[2] is str for arg in args)
             if symbol or all(map(self._is_stored, args)):
                 return f"({texts[0]} {'==' if name == 'eq' else '!='} {texts[1]})"
-            return f"({'' if name == 'eq' else 'not '}{self.name(same)}({texts[0]}, {texts[1]}))"
+            one, other = self.temporary(), self.temporary()
+            equal = f"({one} := {texts[0]}) == ({other} := {texts[1]})"
+            return f"({'not ' * (name == 'neq')}({equal} and {self.name(same)}({one}, {other})))"
         operator = _COMPARISONS.get(name) or _ARITHMETIC.get(name)
         if not operator:
             return None

@@ -91,8 +91,7 @@ def _div(left: float, right: float) -> int:
 
 
 def _mod(left: Value, right: Value) -> Value:
-    rest = abs(left) % abs(right)
-    return rest if left >= 0 else -rest
+    return left % abs(right) if left >= 0 else -(-left % abs(right))
 
 
 def _fold(step: Callable[[Value, Value], Value]) -> Callable[..., Value]:

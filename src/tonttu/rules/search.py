@@ -1,6 +1,7 @@
 """Testing one row, and finding a rule's matches from scratch by nested loops."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import MethodType
 from typing import TYPE_CHECKING
 
 from tonttu.rules.compiler import Compiler
@@ -17,21 +18,23 @@ class Search:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
 
+    def tester(self, branch: Branch, tests: tuple[Expr, ...]) -> Callable[[Token], bool]:
+        """Return what tells whether some of a branch's tests all hold for a token."""
+        made = branch.shape.made
+        if id(tests) not in made:
+            compiler = Compiler(self._runtime, "branch, token")
+            compiler.line("c = branch.constants")
+            with compiler.block("try:"):
+                compiler.line(f"return {compiler.truth(('and', tests))}")
+            # The function keeps the tests, so their id stays theirs.
+            failed, own = compiler.name(self._runtime.condition_failed), compiler.name(tests)
+            compiler.line(f"except Exception as error: return {failed}(error, branch, {own})")
+            made[id(tests)] = compiler.function()
+        return MethodType(made[id(tests)], branch)
+
     def passes(self, branch: Branch, tests: tuple[Expr, ...], token: Token) -> bool:
         """Tell whether some of a branch's tests all hold."""
-        if not tests:
-            return True
-        test: Callable[..., bool] | None = branch.shape.made.get(id(tests))
-        if test is None:
-            compiler = Compiler(self._runtime, "token, c")
-            compiler.line(f"return {compiler.truth(('and', tests))}")
-            # The tests are kept as well, so that their id stays theirs.
-            test = branch.shape.made[id(tests)] = compiler.function()
-            branch.shape.made["kept", id(tests)] = tests
-        try:
-            return test(token, branch.constants)
-        except Exception as error:
-            return self._runtime.condition_failed(error, branch, tests)
+        return not tests or self.tester(branch, tests)(token)
 
     def accepts(self, branch: Branch, pattern: Pattern, row: Row) -> bool:
         """Tell whether a row passes the tests that a pattern makes on it alone."""

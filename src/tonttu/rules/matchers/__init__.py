@@ -146,18 +146,17 @@ class Matching:
 
     def _changed(self, rows: list[Row], time: int, asserted: bool) -> None:
         """Match one event, when there are eager matchers as well as the lazy one."""
-        runtime = self._runtime
-        matches = []
-        if rows:
-            runtime.memory.frozen = True
-            try:
-                for matcher in self._eager.values():
-                    matcher.changed(rows, asserted)
-            finally:
-                runtime.memory.frozen = False
-            matches = runtime.agenda.settle()
-        if matches:
-            runtime.agenda.schedule(matches, time, rows, self._lazy.collect(rows, time, asserted))
-            runtime.agenda.tidy_if_due()
+        memory, agenda = self._runtime.memory, self._runtime.agenda
+        memory.frozen = True
+        try:
+            for matcher in self._eager.values():
+                matcher.changed(rows, asserted)
+        finally:
+            memory.frozen = False
+        if (agenda.fresh or agenda.gone) and (matches := agenda.settle()):
+            lazy = self._lazy.collect(rows, time, asserted) if self._lazy.branches else {}
+            agenda.schedule(matches, time, rows, lazy)
+            if time > agenda.next_tidy:
+                agenda.tidy_if_due()
         else:
             self._lazy.changed(rows, time, asserted)

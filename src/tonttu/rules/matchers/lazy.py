@@ -82,18 +82,18 @@ class Lazy:
     def __init__(self, runtime: "Runtime", network: Network) -> None:
         self._runtime, self._network = runtime, network
         self._agenda, self._search = runtime.agenda, runtime.search
-        self._branches: dict[Branch, None] = {}
+        self.branches: dict[Branch, None] = {}
         self._joins: dict[tuple[Table, bool], _Entrances] | None = None
         self._sieved: list[Table] = []
         self._gates: dict[Join, _Gate] = {}
         self._opened = 0  # The bits of the gates that some fact passes.
 
     def add(self, branch: Branch) -> None:
-        self._branches[branch] = None
+        self.branches[branch] = None
         self._forget()
 
     def remove(self, branch: Branch) -> None:
-        del self._branches[branch]
+        del self.branches[branch]
         self._forget()
 
     def _forget(self) -> None:
@@ -190,13 +190,13 @@ class Lazy:
         """Choose the gates, and return the joins that rows of each table come to or go from."""
         self._network.link()
         joins: dict[tuple[Table, bool], _Entrances] = {}
-        for branch in self._branches:
+        for branch in self.branches:
             for join in branch.joins:
                 if pattern := join.step.pattern or join.step.sole:
                     key = pattern.table, join.step.exists or not join.step.group
                     joins.setdefault(key, {}).setdefault(join, []).append(branch)
-        gated = {shape for shape in {b.shape for b in self._branches} if _is_gated(shape.steps)}
-        firsts = [branch for branch in self._branches if branch.shape in gated]
+        gated = {shape for shape in {b.shape for b in self.branches} if _is_gated(shape.steps)}
+        firsts = [branch for branch in self.branches if branch.shape in gated]
         owners = {branch.joins[0]: branch for branch in firsts}
         self._gates, self._opened = {}, 0
         for join, _ in Counter([branch.joins[0] for branch in firsts]).most_common(_GATES):

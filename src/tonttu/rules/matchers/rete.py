@@ -5,12 +5,14 @@ form a tree, so a retraction tests nothing again (Doorenbos, 1995). Each test ru
 facts arrive, which makes this the matcher for conditions that have side effects or read globals.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from tonttu.rules.matchers.sieve import Sieve
-from tonttu.rules.model import Branch, Pattern, Step
+from tonttu.rules.model import Branch, Expr, Pattern, Step
 from tonttu.rules.order import Join
+from tonttu.rules.source import Source, key_from
 from tonttu.rules.tables import TABLE, Row, Table, Token, key_of
 
 if TYPE_CHECKING:
@@ -31,29 +33,38 @@ class _Node:
 
     def __init__(self, rete: "Rete", branch: Branch, step: Step) -> None:
         self.rete, self.branch, self.step = rete, branch, step
+        self.test = self.tester(step.tests)
         self.children: list[_Node] = []
-        self.made: dict[_Partial, dict[int, _Partial]] = {}  # By the id of the row that was added.
+        self.passed: dict[_Partial, None] = {}
 
-    def take(self, left: _Partial) -> None:
-        self.give(left, None)
+    def tester(self, tests: tuple[Expr, ...]) -> Callable[[Token], bool] | None:
+        return self.rete.search.tester(self.branch, tests) if tests else None
 
-    def drop(self, left: _Partial) -> None:
-        for partial in self.made.pop(left, {}).values():
+    def give(self, partial: _Partial) -> None:
+        if not self.test or self.test(partial.rows):
+            self.passed[partial] = None
+            for child in self.children:
+                child.take(partial)
+
+    def withdraw(self, partial: _Partial) -> None:
+        if partial in self.passed:
+            del self.passed[partial]
             for child in self.children:
                 child.drop(partial)
 
-    def give(self, left: _Partial, row: Row | None) -> None:
-        rows = left.rows if row is None else (*left.rows, row)
-        if not self.step.tests or self.rete.search.passes(self.branch, self.step.tests, rows):
-            partial = self.made.setdefault(left, {})[id(row)] = _Partial(rows, left.owner)
-            for child in self.children:
-                child.take(partial)
+    def take(self, left: _Partial) -> None:
+        self.give(left)
+
+    def drop(self, left: _Partial) -> None:
+        self.withdraw(left)
+
+    def outputs(self) -> Iterable[_Partial]:
+        return self.passed
 
     def attach(self, child: "_Node") -> None:
         self.children.append(child)
-        for partials in self.made.values():
-            for partial in partials.values():
-                child.take(partial)
+        for partial in self.outputs():
+            child.take(partial)
 
     def readers(self) -> Iterator["_Reader"]:
         return iter(())
@@ -72,7 +83,8 @@ class _Reader(_Node):
 
     def __init__(self, rete: "Rete", branch: Branch, step: Step, pattern: Pattern) -> None:
         super().__init__(rete, branch, step)
-        self.pattern = pattern
+        self.pattern, self.own = pattern, self.tester(pattern.own)
+        self.key = _token_key(pattern.joins)
         self.row_key = key_of(column for column, _, _ in pattern.joins)
         self.left: dict[Any, dict[_Partial, Any]] = {}
         self.right: dict[Any, dict[int, Row]] = {}
@@ -80,71 +92,102 @@ class _Reader(_Node):
             if rete.search.accepts(branch, pattern, row):
                 self.right.setdefault(self.row_key(row), {})[id(row)] = row
 
-    def key(self, left: _Partial) -> Any:
-        values = [left.rows[position][column] for _, position, column in self.pattern.joins]
-        return values[0] if len(values) == 1 else tuple(values)
-
-    def drop(self, left: _Partial) -> None:
-        _discard(self.left, self.key(left), left)
-        super().drop(left)
-
     def enter(self, row: Row) -> None:
-        key = self.row_key(row)
-        self.right.setdefault(key, {})[id(row)] = row
-        for left in self.left.get(key, ()):
-            self.meet(left, row, key)
+        if not self.own or self.own((row,) * (self.pattern.position + 1)):
+            key = self.row_key(row)
+            self.right.setdefault(key, {})[id(row)] = row
+            if key in self.left:
+                self.meet(self.left[key], row)
 
     def leave(self, row: Row) -> None:
         key = self.row_key(row)
-        if _discard(self.right, key, id(row)):
-            for left in self.left.get(key, ()):
-                self.part(left, row, key)
+        if id(row) in self.right.get(key, ()):
+            _pop(self.right, key, id(row))
+            if key in self.left:
+                self.part(self.left[key], row, key)
 
-    def take(self, left: _Partial) -> None:
-        key = self.key(left)
-        self.left.setdefault(key, {})[left] = None
-        for row in self.right.get(key, {}).values():
-            self.give(left, row)
+    def meet(self, lefts: dict[_Partial, Any], row: Row) -> None:
+        raise NotImplementedError
 
-    def meet(self, left: _Partial, row: Row, key: Any) -> None:
-        self.give(left, row)
-
-    def part(self, left: _Partial, row: Row, key: Any) -> None:
-        if partial := self.made.get(left, {}).pop(id(row), None):
-            for child in self.children:
-                child.drop(partial)
+    def part(self, lefts: dict[_Partial, Any], row: Row, key: Any) -> None:
+        raise NotImplementedError
 
     def readers(self) -> Iterator["_Reader"]:
         yield self
 
 
+class _Join(_Reader):
+    """A pattern. Each partial match has those made from it, by the id of the row that was added."""
+
+    def take(self, left: _Partial) -> None:
+        key = self.key(left.rows)
+        made = self.left.setdefault(key, {})[left] = {}
+        if key in self.right:
+            for row in self.right[key].values():
+                self._extend(left, row, made)
+
+    def drop(self, left: _Partial) -> None:
+        for partial in _pop(self.left, self.key(left.rows), left).values():
+            for child in self.children:
+                child.drop(partial)
+
+    def meet(self, lefts: dict[_Partial, Any], row: Row) -> None:
+        for left, made in lefts.items():
+            self._extend(left, row, made)
+
+    def part(self, lefts: dict[_Partial, Any], row: Row, key: Any) -> None:
+        for made in lefts.values():
+            if made and (partial := made.pop(id(row), None)):
+                for child in self.children:
+                    child.drop(partial)
+
+    def _extend(self, left: _Partial, row: Row, made: dict[int, _Partial]) -> None:
+        rows = (*left.rows, row)
+        if not self.test or self.test(rows):
+            partial = made[id(row)] = _Partial(rows, left.owner)
+            for child in self.children:
+                child.take(partial)
+
+    def outputs(self) -> Iterable[_Partial]:
+        return [p for lefts in self.left.values() for made in lefts.values() for p in made.values()]
+
+
 class _Witnessed(_Reader):
     """A `not` or `exists` of one pattern. Each partial match remembers one row that fits it."""
 
+    def __init__(self, rete: "Rete", branch: Branch, step: Step, pattern: Pattern) -> None:
+        super().__init__(rete, branch, step, pattern)
+        self._fits = self.tester(step.group[0].tests)
+
     def take(self, left: _Partial) -> None:
-        key = self.key(left)
+        key = self.key(left.rows)
         witness = self.left.setdefault(key, {})[left] = self._witness(left, key)
         if (witness is not None) == self.step.exists:
-            self.give(left, None)
+            self.give(left)
 
-    def meet(self, left: _Partial, row: Row, key: Any) -> None:
-        if self.left[key][left] is None and self._fits(left, row):
-            self.left[key][left] = row
-            self.give(left, None) if self.step.exists else _Node.drop(self, left)
+    def drop(self, left: _Partial) -> None:
+        _pop(self.left, self.key(left.rows), left)
+        self.withdraw(left)
 
-    def part(self, left: _Partial, row: Row, key: Any) -> None:
-        if self.left[key][left] is row:
-            witness = self.left[key][left] = self._witness(left, key)
-            if witness is None:
-                _Node.drop(self, left) if self.step.exists else self.give(left, None)
+    def meet(self, lefts: dict[_Partial, Any], row: Row) -> None:
+        for left, witness in lefts.items():
+            if witness is None and (not self._fits or self._fits((*left.rows, row))):
+                lefts[left] = row
+                self.give(left) if self.step.exists else self.withdraw(left)
+
+    def part(self, lefts: dict[_Partial, Any], row: Row, key: Any) -> None:
+        for left, witness in lefts.items():
+            if witness is row:
+                lefts[left] = self._witness(left, key)
+                if lefts[left] is None:
+                    self.withdraw(left) if self.step.exists else self.give(left)
 
     def _witness(self, left: _Partial, key: Any) -> Row | None:
-        return next(
-            (row for row in self.right.get(key, {}).values() if self._fits(left, row)), None
-        )
-
-    def _fits(self, left: _Partial, row: Row) -> bool:
-        return self.rete.search.passes(self.branch, self.step.group[0].tests, (*left.rows, row))
+        if key in self.right:
+            for row in self.right[key].values():
+                if not self._fits or self._fits((*left.rows, row)):
+                    return row
+        return None
 
 
 class _Group(_Node):
@@ -164,19 +207,19 @@ class _Group(_Node):
         self._inner[0].take(trial)
         self._trials[left] = trial
         if bool(self._counts[left]) == self.step.exists:
-            self.give(left, None)
+            self.give(left)
 
     def drop(self, left: _Partial) -> None:
         self._inner[0].drop(self._trials.pop(left))
         del self._counts[left]
-        super().drop(left)
+        self.withdraw(left)
 
     def count(self, left: _Partial | None, change: int) -> None:
         assert left
         before = self._counts[left]
         self._counts[left] = after = before + change
         if left in self._trials and not (before and after):
-            self.give(left, None) if bool(after) == self.step.exists else super().drop(left)
+            self.give(left) if bool(after) == self.step.exists else self.withdraw(left)
 
     def readers(self) -> Iterator[_Reader]:
         for node in self._inner:
@@ -194,13 +237,19 @@ class _Counter(_Node):
         self._group.count(left.owner, -1)
 
 
-def _discard(buckets: dict[Any, dict[Any, Any]], key: Any, item: object) -> bool:
-    if item not in buckets.get(key, ()):
-        return False
-    del buckets[key][item]
-    if not buckets[key]:
+def _pop(buckets: dict[Any, dict[Any, Any]], key: Any, item: object) -> Any:
+    bucket = buckets[key]
+    if len(bucket) == 1:
         del buckets[key]
-    return True
+    return bucket.pop(item)
+
+
+@lru_cache(maxsize=1024)
+def _token_key(joins: tuple[tuple[int, int, int], ...]) -> Callable[[Token], Any]:
+    """Return what takes from a token the key that a row must have to join it."""
+    source = Source("token")
+    source.line(f"return {key_from([f'token[{at:d}][{column:d}]' for _, at, column in joins])}")
+    return source.function()
 
 
 class Rete:
@@ -213,7 +262,7 @@ class Rete:
 
     def node(self, branch: Branch, step: Step) -> _Node:
         if step.pattern:
-            return _Reader(self, branch, step, step.pattern)
+            return _Join(self, branch, step, step.pattern)
         if step.sole:
             return _Witnessed(self, branch, step, step.sole)
         return (_Group if step.group else _Node)(self, branch, step)
@@ -241,17 +290,11 @@ class Rete:
 
     def changed(self, rows: list[Row], asserted: bool) -> None:
         for row in rows:
-            for leaf in self._sieve(row[TABLE]).leaves(row):
+            for leaf in (self._sieves.get(row[TABLE]) or self._sieve(row[TABLE])).leaves(row):
                 for reader in leaf.items or ():
-                    if not asserted:
-                        reader.leave(row)
-                    elif self.search.accepts(reader.branch, reader.pattern, row):
-                        reader.enter(row)
+                    reader.enter(row) if asserted else reader.leave(row)
 
     def _sieve(self, table: Table) -> Sieve[_Reader]:
-        if table not in self._sieves:
-            readers = [reader for node in self._nodes.values() for reader in node.readers()]
-            self._sieves[table] = Sieve(
-                [(r.pattern.wants(r.branch), r) for r in readers if r.pattern.table is table]
-            )
-        return self._sieves[table]
+        readers = [reader for node in self._nodes.values() for reader in node.readers()]
+        wanting = [(r.pattern.wants(r.branch), r) for r in readers if r.pattern.table is table]
+        return self._sieves.setdefault(table, Sieve(wanting))

@@ -11,6 +11,7 @@ from tonttu.rules.order import Join
 from tonttu.rules.values import NUMBERS
 
 WHOLE = -math.inf, math.inf
+_NONE: dict[int, tuple[float, float]] = {}
 _EXACT = 2**52  # Beyond this, an integer can lie between two floats.
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "eq": "eq"}
 
@@ -23,7 +24,8 @@ def _conjuncts(tests: tuple[Expr, ...]) -> Iterator[Expr]:
 def _thresholds(step: Step) -> list[tuple[int, str, int]]:
     """Return (column, comparison, constant) for a step's first tests, if they are thresholds."""
     step = step.group[0] if step.group else step
-    assert step.pattern
+    if not step.pattern:
+        return []
     found = []
     for test in _conjuncts(step.pattern.own + step.tests):
         name = test[1].name if test[0] == "call" else ""
@@ -69,11 +71,13 @@ def _threshold_constants(steps: tuple[Step, ...]) -> list[int] | None:
 def bounds(branch: Branch, join: Join) -> dict[int, tuple[float, float]]:
     """Return by column the range, without its upper end, outside which no row enters a join."""
     if join.bounds is None:
-        made, key = branch.shape.made, ("thresholds", join.depth)
-        if key not in made:
-            made[key] = _thresholds(join.step)
-        limits = [(column, name, branch.constants[number]) for column, name, number in made[key]]
-        join.bounds = _spans(*limits)
+        made, constants = branch.shape.made, branch.constants
+        if "thresholds" not in made:
+            made["thresholds"] = [_thresholds(step) for step in branch.shape.steps]
+        found = made["thresholds"][join.depth]
+        join.bounds = (
+            _spans(*[(at, name, constants[n]) for at, name, n in found]) if found else _NONE
+        )
     return join.bounds
 
 
