@@ -7,12 +7,15 @@ import argparse
 import runpy
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from lighting import read_case, simulate_case
 
+from tonttu.agent import Cause, Event, Hold
 from tonttu.home.adapting.moves import Moves
 from tonttu.home.adapting.together import Adapting
 from tonttu.home.hindsight import Hindsight
@@ -24,8 +27,40 @@ from tonttu.learning import ActiveLeZi, Regulator
 
 EXAMPLES = Path(__file__).parents[1] / "examples/learning"
 SunlitRoom = runpy.run_path(str(EXAMPLES / "sunlit_room.py"))["SunlitRoom"]
-Mornings = runpy.run_path(str(EXAMPLES / "morning.py"))["Mornings"]
+MORNING = runpy.run_path(str(EXAMPLES / "morning.py"))
+Mornings, AT_FIRST = MORNING["Mornings"], MORNING["AT_FIRST"]
+FAN, COFFEE, SET_POINT = MORNING["FAN"], MORNING["COFFEE"], MORNING["SET_POINT"]
 DARK_COST, LATE_S = 0.25, 3
+
+
+class Drawn(Mornings):
+    """Each device is used on the first stay in some room after some hour, until the stay ends.
+
+    The rooms, hours and set point are drawn by chance, and all are drawn anew at the change.
+    """
+
+    def _wishes(self, day, changed):
+        if not day:
+            rooms, hours = ("bathroom", "kitchen", "living"), (5.5, 11.5, 17, 20)
+            draw = self.rng.choice
+            self.ways = [
+                [
+                    (name, str(draw(values)), str(draw(rooms)), draw(hours))
+                    for name, values in (
+                        (SET_POINT, ["17", "21", "22", "23"]),
+                        (FAN, ["on"]),
+                        (COFFEE, ["on"]),
+                    )
+                ]
+                for _ in range(2)
+            ]
+        for name, value, room, hour in self.ways[changed]:
+            spans, after = self.truth.awake[room], self.scenario.clock(day, hour)
+            soon = (spans[:, 0] >= after) & (spans[:, 0] < after + 4 * 3600)
+            for begin, end in spans[soon & (np.diff(spans)[:, 0] > 60)][:1]:
+                if self.rng.random() < 0.9:
+                    yield begin + self.rng.uniform(10, 40), Event(name, value, Cause.PERSON)
+                    yield end + self.rng.uniform(40, 70), Event(name, AT_FIRST[name], Cause.PERSON)
 
 
 def show(title, columns, rows):
@@ -105,41 +140,46 @@ def search_excess(regulator, levels, readings):
     return max(regulator.choose(levels, readings, 300, steps=5).cost / least - 1, 0)
 
 
-def adapters(seed, residents=3):
+def adapters(seed, residents):
+    commuter = Scenario(commuters=1, sensors=MotionSensors.battery())
     households = {
-        "A routine": (Scenario(), False),
-        "A commuter, battery sensors": (
-            Scenario(commuters=1, sensors=MotionSensors.battery()),
-            False,
-        ),
-        "Presses at random times": (Scenario(), True),
+        "A routine": (Mornings, Scenario(), False),
+        "A commuter, battery sensors": (Mornings, commuter, False),
+        "A routine, with the service's holds": (Mornings, Scenario(), True),
+        "Routines drawn by chance": (Drawn, Scenario(), False),
+        "Presses at random times": (partial(Mornings, at_random=True), Scenario(), False),
     }
-    for name, (scenario, at_random) in households.items():
+    for name, (kind, scenario, held) in households.items():
         changing, settled = (
-            presses(scenario, range(seed, seed + residents), changes, at_random)
-            for changes in (35, 0)
+            sum(presses(kind(scenario, 56, seed + x, day), held) for x in range(residents))
+            for day in (35, 0)
         )
-        spans = [(changing, 21, 35), (changing, 35, 42), (changing, 42, 56), (settled, 42, 56)]
-        sums = (days[:, begin:end].sum(axis=1) for days, begin, end in spans)
-        yield name, *(f"{1 - helped / alone:.0%}" for alone, helped in sums)
+        spans = (35, 42), (39, 42), (42, 49), (42, 56)
+        after = (f"{saved(changing, *x)} ({saved(settled, *x)})" for x in spans)
+        yield name, saved(changing, 21, 35), *after
 
 
-def presses(scenario, seeds, changes, at_random):
+def saved(days, begin, end):
+    alone, helped = days[:, begin:end].sum(axis=1)
+    return f"{1 - helped / alone:.0%}"
+
+
+def presses(mornings, held):
     """Return the presses on each day, without the adapter and with it."""
-    days = np.zeros((2, 56))
-    for seed in seeds:
-        mornings = Mornings(scenario, 56, seed, changes, at_random)
-        adapting = Adapting(mornings.home)
-        adapting.study(mornings.by_hand(21))
-        found = mornings.live(Adapting(mornings.home, adapting.text()), 21)
-        days += [[counts[day] for day in range(56)] for counts in found]
-    return days
+    adapting = Adapting(mornings.home)
+    adapting.study(mornings.by_hand(21))
+    deciders = Adapting(mornings.home, adapting.text()).deciders
+    if held:  # The coffee maker is pressed once a day, so its hold would stop nothing.
+        deciders += [Hold([FAN], seconds=3600), Hold([SET_POINT], seconds=3 * 3600)]
+    found = mornings.live(SimpleNamespace(deciders=deciders), 21)
+    return np.array([[counts[day] for day in range(56)] for counts in found])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--residents", type=int, default=3, help="of each kind, for the adapter")
     parser.add_argument("--only", choices=["lezi", "ahead", "regulator", "adapter"])
     options = parser.parse_args()
     if options.data:
@@ -175,15 +215,10 @@ def main():
             regulators(options.seed),
         ),
         "adapter": (
-            "Presses saved, net of undoing, by simulated residents, after 3 weeks of history.",
-            [
-                "Resident",
-                "Weeks 4 and 5",
-                "Week after a change",
-                "Next two",
-                "Those, had it always been so",
-            ],
-            adapters(options.seed),
+            "Presses saved, net of undoing, by simulated residents, after 3 weeks of history. The "
+            "routine changes after week 5. In brackets: had the new one been there from the start.",
+            ["Resident", "Weeks 4 and 5", "Week 6", "Its last 3 days", "Week 7", "Weeks 7 and 8"],
+            adapters(options.seed, options.residents),
         ),
     }
     for name, table in tables.items():

@@ -8,6 +8,8 @@ import pytest
 from tonttu.agent import Agent, Cause, Event, Guard, Mode
 from tonttu.core import InputError
 from tonttu.home.adapting.ahead import Ahead
+from tonttu.home.adapting.experience import MOST_MOMENTS, Experience, Worth
+from tonttu.home.adapting.situation import Situation
 from tonttu.home.adapting.targets import level_source, targets_of
 from tonttu.home.adapting.together import Adapting
 from tonttu.home.config import Home, read_home
@@ -24,7 +26,7 @@ from tonttu.live.store import Store
 
 EXAMPLE = Path(__file__).parents[2] / "examples/learning/morning.py"
 MONDAY, DAY = datetime(2025, 10, 6, tzinfo=UTC).timestamp(), 86_400
-FAN = "switch.fan"
+FAN, SET_POINT = "switch.fan", "climate.bed:temperature"
 
 
 def flat(late_s=0, **more):
@@ -68,9 +70,9 @@ def morning(home, learned, day, *, undo=False):
 
 def test_the_example_saves_most_presses_and_recovers_from_a_change():
     example = runpy.run_path(str(EXAMPLE), run_name="__main__")
-    for days in range(21, 35), range(49, 56):
+    for days, share in (range(21, 35), 0.3), (range(39, 49), 0.5):
         alone, helped = (sum(example[x][day] for day in days) for x in ("alone", "helped"))
-        assert helped < 0.6 * alone
+        assert helped < share * alone
 
 
 def test_it_stays_off_where_presses_come_at_random():
@@ -111,10 +113,67 @@ def test_locks_ovens_and_the_rooms_lights_are_never_targets():
     assert [target.name for target in targets_of(home)] == [FAN]
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": "tonttu adapting", "version": 1}'])
-def test_damaged_text_is_refused(text):
-    with pytest.raises(InputError, match="damaged"):
-        Adapting(flat(), text)
+@pytest.mark.parametrize("damage", [("{", "["), ('"moments"', '"m"'), (", null]", "]")])
+def test_damaged_text_is_refused(damage):
+    with pytest.raises(InputError):
+        Adapting(flat(), trained(flat(), showers(3)).replace(*damage, 1))
+
+
+def test_the_table_of_the_first_format_goes_on_saving_presses():
+    learned = (Path(__file__).parent / "samples/adapting-1.json").read_text()
+    assert morning(flat(), learned, 14)[0] == ["on"]
+    assert morning(flat(), Adapting(flat(), learned).text(), 14)[0] == ["on"]
+    assert morning(flat(), learned, 14.5)[0] == []
+
+
+def test_memory_is_bounded_and_keeps_a_weekly_routine_among_busy_days():
+    experience, rng = Experience(), np.random.default_rng(0)
+    for day in range(15):
+        bath = Situation(day, hour=19, unchanged=11, unvisited=9, weekend=1)
+        if day % 7 == 0:
+            experience.add("bath", bath, Worth(1, 0, 1))
+        for hour in rng.uniform(0, 24, 500):
+            experience.add("hall", Situation(day, hour), Worth())
+    assert len(experience) <= MOST_MOMENTS
+    assert len(experience.to_data()["bath"]) == 3
+    assert experience.worth("bath", bath._replace(day=21)).change > 0.5
+
+
+def bedtimes(values):
+    """Each evening somebody turns the thermostat through `values`, and up again in the morning."""
+    events = [(MONDAY, Event("climate.bed", "heat")), (MONDAY, Event(SET_POINT, "21"))]
+    for day, turns in enumerate(values):
+        time = MONDAY + day * DAY + 22 * 3600
+        events += walk(time, "bath", "bed")
+        events += [(time + 30 + n, Event(SET_POINT, x, Cause.PERSON)) for n, x in enumerate(turns)]
+        events += [(time + 9 * 3600, Event(SET_POINT, "21", Cause.PERSON))]
+    return History.from_events(events)
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [([["17"]] * 9 + [["16"]], 16), ([["20", "19", "18"]] * 10, 18), ([["5"]] * 10, None)],
+)
+def test_the_latest_set_point_is_set_inside_the_guard_and_stays_all_night(tmp_path, values, wanted):
+    home = flat(heating={"rooms": {"bed": {"thermostat": "climate.bed"}}})
+    now, degrees = MONDAY + 10 * DAY + 22 * 3600, {"temperature": 21, "current_temperature": 20}
+    with Store(tmp_path / "tonttu.db") as store:
+        store.put(model_key("adapting"), trained(home, bedtimes(values)))
+        core = Core(store, now - 600)
+        core.adopt(now - 600, Setup(home, parts(), store.get, core.interlocks))
+        core.connected(now - 600, [], [Change("climate.bed", "heat", attributes=degrees)])
+        core.set_mode("learner climate.bed", Mode.FULL)
+        for time, event in walk(now, "bath", "bed"):
+            core.changed(time, Change(event.name, event.value, Origin.DEVICE))
+        core.tick(now + 15)
+        echo = degrees | {"temperature": wanted or 21}
+        core.changed(now + 16, Change("climate.bed", "heat", Origin.DEVICE, echo))
+        core.tick(now + 4 * 3600)
+        core.adopt(now + 5 * 3600, Setup(home, parts(), store.get, core.interlocks))
+        core.tick(now + 8 * 3600)
+        assert [call.value for call in core.outbox] == ([wanted] if wanted else [])
+        core.stop(now + 8 * 3600)
+        assert [call.value for call in core.outbox[1:]] == ([21] if wanted else [])
 
 
 @pytest.mark.parametrize(("mode", "calls"), [(Mode.SHADOW, []), (Mode.FULL, [(FAN, "on")])])
@@ -240,6 +299,14 @@ def test_a_regulator_dims_nothing_in_shadow_or_before_it_has_learned(dimmed):
     for study in Study(dimmed, MONDAY + DAY, Mode.SHADOW), Study():
         study.dim("light.desk", 250).wait(600).sky(300).wait(600)
         assert study.levels == {"light.desk": 250, "light.ceiling": 128}
+
+
+def test_a_light_sensor_that_has_died_does_not_dim_the_room_into_the_dark(dimmed):
+    study = Study(dimmed, MONDAY + DAY).wait(300).dim("light.desk", 250).wait(600)
+    study.report(Event("sensor.lux", f"{1.3 * study.lux:.0f}"))
+    study.sky = lambda lux: study
+    once = dict(study.wait(60).levels)
+    assert study.wait(7200).levels == once != {"light.desk": 250, "light.ceiling": 128}
 
 
 def test_the_set_point_follows_the_time_of_day(dimmed):

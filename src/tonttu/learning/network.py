@@ -46,7 +46,7 @@ class Network:
         hidden: int = 24,
         decay: float = 0.01,
         steps: int = 400,
-        rng: np.random.Generator | int | None = None,
+        rng: np.random.Generator | int | None = 0,
     ) -> Self:
         """Fit (examples, inputs) to (examples, outputs). With no `hidden` units it is linear.
 

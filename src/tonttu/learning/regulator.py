@@ -70,7 +70,7 @@ class Regulator:
         new_readings: ArrayLike,
         *,
         hidden: int = 24,
-        rng: np.random.Generator | int | None = None,
+        rng: np.random.Generator | int | None = 0,
     ) -> Self:
         """Learn from changes: levels are (examples, lamps), and readings (examples, sensors).
 

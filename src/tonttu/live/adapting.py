@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from tonttu.agent import Decider
 from tonttu.core import InputError
-from tonttu.home.adapting.chooser import warm_up
 from tonttu.home.adapting.targets import regulated_rooms, targets_of
 from tonttu.home.adapting.together import Adapting
 from tonttu.home.config import Home
@@ -36,9 +35,7 @@ class Learners(Part):
         return adapting.text()
 
     def deciders(self, home: Home, learned: str | None, kept: Kept) -> Iterable[Decider]:
-        if deciders := _stored(home, learned).deciders:
-            warm_up()
-        return deciders
+        return _stored(home, learned).deciders
 
 
 def _stored(home: Home, learned: str | None) -> Adapting:

@@ -1,187 +1,169 @@
 """Q-learning of when to set one output, after MavHome (Youngblood, Cook and Holder, 2005).
 
 People's own changes show what every action would have come to, so nothing is tried to explore.
-A moment is learned from once the changes that follow it are known to have stood.
+A moment is learned from once the changes that follow it are known to have stood. Values are
+numbers: a set point, or 1 for on and 0 for off.
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterable
 from dataclasses import astuple, dataclass
-from statistics import fmean
 from typing import Any, NamedTuple
 
-from tonttu.core.documents import read_name
 from tonttu.home.adapting.account import Account
-from tonttu.home.history import OFF, ON
-from tonttu.learning import QLearner
+from tonttu.home.adapting.experience import Experience, Worth
+from tonttu.home.adapting.situation import Situation, spell
 
 UNDO_S = 600  # Its own change counts as corrected if a person makes another this soon.
-LEAD_S = 180  # A change that comes this much before a person would make it is still wanted.
+LEAD_S = 120  # A change that comes this much before a person would make it is still wanted.
 PRESS_WH = 100  # The energy that one press is worth.
-MOST_VALUES = 6
 
-_HASTE = 0.3  # Presses, for coming a whole `LEAD_S` early.
-_WAIT = "do nothing"
-_NOTHING = 0  # Action n sets the nth value.
-_RATE, _DISCOUNT = 0.3, 0.99
-_MARGIN = 0.2  # Presses, that an action must be expected to save.
+_HASTE = 0.2  # Presses, for coming a whole `LEAD_S` early.
+_DISCOUNT = 0.9
+_MARGIN = 0.1  # Presses, that a change must be expected to save.
+_DIALLING_S = 15  # Presses that follow each other this closely are one change.
+_RATE = 0.3
 
 
-class Choice(NamedTuple):
-    """A value to set, and the presses that each action is expected to save."""
+@dataclass(slots=True, eq=False)
+class _Change:
+    time: float
+    before: float
+    value: float
+    by_hand: bool = True
 
-    value: str
-    worth: dict[str, float]
+    def is_up(self, value: float) -> bool:
+        """Tell whether `value` is on the higher side of this change."""
+        return 2 * value > self.before + self.value
 
 
 class _Moment(NamedTuple):
     time: float
-    states: list[Hashable]
-    value: str
-    chosen: str | None
+    event: str
+    situation: Situation
+    value: float
+    wanted: _Change  # The latest such change.
+    chosen: float | None = None
+
+    @property
+    def state(self) -> tuple[str, Situation]:
+        """Only up or down is kept of the value, so a new set point takes over an old one's ways."""
+        kind = kind_of(self.event, is_up=self.wanted.is_up(self.value))
+        return kind, self.situation._replace(unchanged=spell(self.time - self.wanted.time))
 
 
-@dataclass(slots=True)
-class _Change:
-    time: float
-    value: str
-    by_hand: bool
-    before: str
-    used_s: float  # When the wanted change before it came.
+def kind_of(event: str, *, is_up: bool) -> str:
+    """Return the name of the moments that are compared with each other."""
+    return f"{'up' if is_up else 'down'} at {event}"
 
 
 class Chooser:
-    """Learns one output. `watts` is what it draws while on, or for each unit of a set point."""
+    """Learns one output. `watts` is what it draws for each unit of its value."""
 
     def __init__(self, watts: float) -> None:
-        self.account, self._watts = Account(), watts
-        self.used_s = 0.0  # When the latest wanted change came.
-        self.values: dict[str, int] = {}  # The action of each; the least recently wanted first.
-        self._learner = QLearner(None, 1 + MOST_VALUES, discount=_DISCOUNT, learning_rate=_RATE)
-        self._lasts_s: dict[str, float] = {}  # How long people leave each value that they set.
+        self.account, self.experience, self._watts = Account(), Experience(), watts
+        self._lasts_s: dict[bool, float] = {}  # How long people leave it up, and down.
         self._moments = deque[_Moment]()
         self._changes = deque[_Change]()  # Those that are wanted, as far as is known.
-        self._latest: _Change | None = None
+        self._wanted = self._earlier = _Change(0, 0, 1)  # The last two of those.
         self._credited: _Change | None = None
-        self._rests_s = 0.0  # Once corrected, it does not try again at once.
+        self._rests_s = 0.0  # Once corrected, it does not try again at once,
+        self._blamed_s = 0.0  # so it could not have been wrong again at once either.
 
-    def choose(self, now: float, views: Iterable[Hashable], value: str) -> Choice | None:
-        """Return the best change for this moment, if it is likely to be wanted and due.
+    def choose(self, now: float, event: str, situation: Situation, value: float) -> Worth | None:
+        """Return the change for this moment, if it is likely to be wanted and is due."""
+        self._learn(now)
+        moment = _Moment(now, event, situation, value, self._wanted)
+        worth = self.experience.worth(*moment.state)
+        is_due = worth.change >= max(_MARGIN, worth.wait) and worth.value != value
+        self._moments.append(moment._replace(chosen=worth.value) if is_due else moment)
+        return worth if is_due and now >= self._rests_s else None
 
-        Each view of the moment has its own row of the table, and their values are averaged.
-        """
-        self.learn(now)
-        states: list[Hashable] = [(value, number, view) for number, view in enumerate(views)]
-        rows = [self._learner.worth(state) for state in states]
-        worth = {
-            x: fmean(row[action] for row in rows)
-            for x, action in {_WAIT: _NOTHING, **self.values}.items()
-            if x != value
-        }
-        best = max(worth, key=worth.__getitem__)
-        chosen = best if best != _WAIT and worth[best] >= _MARGIN else None
-        self._moments.append(_Moment(now, states, value, chosen))
-        return None if chosen is None or now < self._rests_s else Choice(chosen, worth)
+    def chose(self, value: float) -> float:
+        """Return when it first chose `value` since the last wanted change, if lately, or 0."""
+        own = (x for x in self._moments if x.chosen == value and x.wanted is self._wanted)
+        return next((x.time for x in own), 0)
 
-    def chose(self, now: float, value: str) -> bool:
-        """Tell whether a change to `value` is what it has lately chosen."""
-        return any(x.chosen == value and now - x.time <= LEAD_S for x in self._moments)
-
-    def changed(self, now: float, value: str, *, by_hand: bool) -> None:
+    def changed(self, now: float, before: float, value: float, *, by_hand: bool) -> None:
         """Take a change by a person, or its own. Its own is wanted unless it is soon undone."""
-        before = self._moments[-1].value if self._moments else value
-        last, self._latest = self._latest, _Change(now, value, by_hand, before, self.used_s)
-        self.used_s = now
-        if by_hand and last:
-            lasted_s, usual_s = now - last.time, self._lasts_s.get(last.value)
-            if last.by_hand:
-                usual_s = usual_s or lasted_s
-                self._lasts_s[last.value] = usual_s + _RATE * (lasted_s - usual_s)
-            elif lasted_s < min(UNDO_S, (usual_s or 2 * UNDO_S) / 2) and last in self._changes:
-                self._changes.remove(last)
-                self._rests_s = now + UNDO_S
-                if value == last.before:  # It is as if neither had been made.
-                    self._latest, self.used_s = None, last.used_s
+        last = self._wanted
+        lasted_s, is_up = now - last.time, last.value > last.before
+        if by_hand and last in self._changes and before == last.value:
+            usual_s = self._lasts_s.get(is_up, 2 * UNDO_S)
+            if lasted_s < (_DIALLING_S if last.by_hand else min(UNDO_S, usual_s / 2)):
+                self._take_back(last)
+                before = last.before
+                if value == before:
+                    self._rests_s = now + UNDO_S
                     return
-        self._changes.append(self._latest)
-        action = self.values.pop(value, None) or len(self.values) + 1
-        if action > MOST_VALUES:
-            action = self._free(next(iter(self.values)))
-        self.values[value] = action
+        if by_hand and last is self._wanted and last.by_hand and last.time:
+            usual_s = self._lasts_s.get(is_up, lasted_s)
+            self._lasts_s[is_up] = usual_s + _RATE * (lasted_s - usual_s)
+        # A battery valve may take minutes to obey, which does not make the choice too early.
+        time = now if by_hand else min(now, self.chose(value) + LEAD_S)
+        self._earlier, self._wanted = self._wanted, _Change(time, before, value, by_hand)
+        self._changes.append(self._wanted)
 
-    def learn(self, now: float) -> None:
+    def to_data(self) -> dict[str, Any]:
+        """Return what it has learned."""
+        return {
+            "lasts_s": [*self._lasts_s.items()],
+            "account": astuple(self.account),
+            "wanted": astuple(self._wanted),
+            "moments": self.experience.to_data(),
+        }
+
+    def take(self, data: dict[str, Any]) -> None:
+        """Go on from what `to_data` gave."""
+        self._lasts_s, self.account = dict(data["lasts_s"]), Account(*data["account"])
+        self._wanted = self._earlier = _Change(*data["wanted"])
+        self.experience.take(data["moments"])
+
+    def _take_back(self, change: _Change) -> None:
+        """Go on as if `change` had never been made, so the moments since count for the truth."""
+        self._changes.remove(change)
+        self._wanted = self._earlier
+        self._moments = deque(
+            x._replace(value=change.before, wanted=self._wanted, chosen=None)
+            if x.wanted is change
+            else x
+            for x in self._moments
+        )
+
+    def _learn(self, now: float) -> None:
         """Learn from the moments whose outcome is known by `now`."""
         moments, changes = self._moments, self._changes
         while len(moments) > 1 and moments[0].time <= now - LEAD_S - UNDO_S:
             moment = moments.popleft()
             while changes and changes[0].time <= moment.time:
                 changes.popleft()
-            coming = next((x for x in changes if x.value != moment.value), None)
-            if coming and coming.time - moment.time > LEAD_S:
-                coming = None
-            self._judge(moment, coming)
-            self._update(moment, moments[0], coming)
-
-    def to_data(self) -> dict[str, Any]:
-        """Return what it has learned, as JSON data."""
-        rows = zip(self._learner.state_names, self._learner.action_values.round(3), strict=True)
-        return {
-            "values": [*self.values.items()],
-            "lasts_s": self._lasts_s,
-            "account": astuple(self.account),
-            "table": [[state, row.tolist()] for state, row in rows if row.any()],
-        }
-
-    def take(self, data: dict[str, Any]) -> None:
-        """Go on from what `to_data` gave."""
-        self.values, self._lasts_s = dict(data["values"]), dict(data["lasts_s"])
-        self.account = Account(*data["account"])
-        self._set([(read_name(x), *cell) for x, row in data["table"] for cell in enumerate(row)])
+            coming = changes[0] if changes and changes[0].time <= moment.time + UNDO_S else None
+            worth = self._backed_up(moment, coming) if coming else Worth()
+            self._judge(moment, coming if worth.value == moment.chosen else None)
+            self.experience.add(*moment.state, worth)
 
     def _judge(self, moment: _Moment, coming: _Change | None) -> None:
-        if moment.chosen is None:
+        if moment.chosen is None or moment.time < self._blamed_s:
             return
-        if coming is None or coming.value != moment.chosen:
+        if coming is None:
             self.account.add(moment.time, -1)
+            self._blamed_s = moment.time + UNDO_S
         elif coming is not self._credited:
             self._credited = coming
             self.account.add(moment.time, 1)
 
-    def _update(self, moment: _Moment, after: _Moment, coming: _Change | None) -> None:
-        """Update every action. An episode ends when anybody changes the output.
+    def _backed_up(self, moment: _Moment, coming: _Change) -> Worth:
+        """Return both actions' targets. An episode ends when the output is changed.
 
-        A reward is the press saved or caused, less the energy added by coming early.
+        A change earns the press saved, less the energy added by coming early. Doing nothing earns
+        the best of the later moments. Where we acted at once, nothing new is known of that.
         """
-        rewards = {action: -1.0 for x, action in self.values.items() if x != moment.value}
-        if coming and coming.value in self.values:
-            more = _amount(coming.value) - _amount(moment.value)
-            early_s = coming.time - moment.time
-            energy = self._watts * more * early_s / 3600 / PRESS_WH
-            rewards[self.values[coming.value]] = max(1 - energy - _HASTE * early_s / LEAD_S, -1)
-        ended = after.value != moment.value or after.time - moment.time > LEAD_S
-        for state, then in zip(moment.states, after.states, strict=True):
-            self._learner.update(state, _NOTHING, 0, then, ended)
-            for action, reward in rewards.items():
-                self._learner.update(state, action, reward, None, ended=True)
-
-    def _free(self, value: str) -> int:
-        """Forget a value, and return its action."""
-        action = self.values.pop(value)
-        self._lasts_s.pop(value, None)
-        self._set([(state, action, 0) for state in self._learner.state_names])
-        return action
-
-    def _set(self, cells: list[tuple[Hashable, int, float]]) -> None:
-        self._learner.schedule(learning_rate=1)
-        for state, action, worth in cells:
-            self._learner.update(state, action, worth, None, ended=True)
-        self._learner.schedule(learning_rate=_RATE)
-
-
-def warm_up() -> None:
-    """Have Numba load or compile the learner's kernels, so that no event waits for that."""
-    QLearner(None, 1).update(0, 0, 0, 0)
-
-
-def _amount(value: str) -> float:
-    return float(value == ON) if value in (ON, OFF) else float(value)
+        later = [x for x in self._moments if x.time < coming.time]
+        best = max((self.experience.worth(*x.state).change for x in later), default=0)
+        wait, early_s = round(_DISCOUNT * max(best, 0), 2), coming.time - moment.time
+        if not (later or coming.by_hand):
+            wait = round(self.experience.worth(*moment.state).wait, 2)
+        if early_s > LEAD_S:
+            return Worth(wait=wait)
+        energy = self._watts * (coming.value - moment.value) * early_s / 3600 / PRESS_WH
+        reward = min(max(1 - energy - _HASTE * early_s / LEAD_S, -1), 1)
+        return Worth(round(reward, 2), wait, coming.value)

@@ -56,7 +56,8 @@ class Regulating(Decider):
         self.until = 0.0
         self._lights, self._sensors = home.rooms[room].lights, home.rooms[room].illuminance
         self._dimmers = {level_reading(light): light for light in self._lights}
-        self.inputs = {*self._lights, *self._dimmers, *self._sensors, set_point_sensor(room)}
+        self.inputs = {*self._lights, *self._dimmers, *self._sensors}
+        self.inputs.add(set_point_sensor(level_sensor(room)))
         self.source = level_source(room)
         self._settled: _Seen | None = None  # Before the levels began to change.
         self._changing: Cause | None = None
@@ -79,7 +80,7 @@ class Regulating(Decider):
         elif isinstance(value, SetPoint):
             self._proposed = value
             if not context.in_shadow(self._lights[0], self.source):
-                self.set_point, self._why, self._rests_s = value.lux, value.why, -math.inf
+                self.set_point, self._why, self._rests_s = value.value, value.why, -math.inf
                 if self._changing is None:
                     context.wake_at(now + _JITTER_S)
         else:
@@ -95,15 +96,16 @@ class Regulating(Decider):
 
     def on_timer(self, context: Context, key: Hashable) -> None:
         now, seen, cause = context.now, self._see(context), self._changing
+        is_unseen = self._read_s < self._changed_s - _JITTER_S
         if cause is not None:
-            if self._read_s < self._changed_s - _JITTER_S and now < self._changed_s + _SLOWEST_S:
+            if is_unseen and now < self._changed_s + _SLOWEST_S:
                 context.wake_at(now + SETTLE_S)
                 return
             self._changing = None
             if seen:
                 self._settle(context, seen, cause)
         self._settled = seen
-        if seen:
+        if seen and not is_unseen:  # By a sensor that has died, it would dim on and on.
             self._hold(context, seen)
 
     def fit(self) -> None:
@@ -149,8 +151,8 @@ class Regulating(Decider):
         proposed, self._proposed = self._proposed, None
         # A history does not say which dimming was ours, so it is known by what it came to.
         fresh = proposed and cause is not Cause.PERSON and context.now - proposed.time < LEAD_S
-        if proposed and fresh and _is_near(lux, proposed.lux, _ROUGHLY):
-            self.set_point, self._why, cause = proposed.lux, proposed.why, Cause.AGENT
+        if proposed and fresh and _is_near(lux, proposed.value, _ROUGHLY):
+            self.set_point, self._why, cause = proposed.value, proposed.why, Cause.AGENT
         elif cause is Cause.PERSON or (
             cause is not Cause.AGENT and not _is_near(lux, self.set_point)
         ):

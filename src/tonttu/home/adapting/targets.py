@@ -21,9 +21,9 @@ def level_sensor(room: str) -> str:
     return f"Light level in {room}"
 
 
-def set_point_sensor(room: str) -> str:
-    """Return the name on which a new set point is published for a room's regulator."""
-    return f"Light set point in {room}"
+def set_point_sensor(target: str) -> str:
+    """Return the name on which the adapter publishes a target's new set point."""
+    return f"Learned {target}"
 
 
 def _source(name: str) -> str:
@@ -40,7 +40,7 @@ class Level(NamedTuple):
 class SetPoint(NamedTuple):
     """What `set_point_sensor` reads."""
 
-    lux: float
+    value: float
     why: str
     time: float
 
@@ -61,16 +61,30 @@ class Target(NamedTuple):
     heater: str = ""  # A thermostat, which must be heating.
     room: str = ""  # A regulated room, whose set point is published and not commanded.
 
-    def read(self, readings: Mapping[str, Hashable]) -> str | None:
-        """Return its value, unless that is none to learn from."""
+    def read(self, readings: Mapping[str, Hashable]) -> float | None:
+        """Return its value as an `amount`, unless that is none to learn from."""
         value = readings.get(self.name)
         if isinstance(value, Level):
-            return str(value.lux)
+            return value.lux
         if not self.is_number:
-            return str(value) if value in (ON, OFF) else None
+            return amount(value) if value in (ON, OFF) else None
         if math.isnan(number(value)) or (self.heater and readings.get(self.heater) != HEAT):
             return None
-        return f"{number(value):g}"
+        return number(value)
+
+    def spell(self, value: float) -> str:
+        """Return an `amount` as it is commanded."""
+        return f"{value:g}" if self.is_number else ON if value else OFF
+
+    def describe(self, before: float, value: float) -> str:
+        """Return the event that a change is. All rises of a set point are the same event."""
+        way = "up" if value > before else "down"
+        return f"{self.name} {way if self.is_number else self.spell(value)}"
+
+
+def amount(value: Hashable) -> float:
+    """Return a set point's number, or 1 for on and 0 for off."""
+    return float(value == ON) if value in (ON, OFF) else number(value)
 
 
 def regulated_rooms(home: Home) -> list[str]:
