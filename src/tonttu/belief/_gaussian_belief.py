@@ -16,13 +16,15 @@ from tonttu.core import InputError, ModelError
 
 
 class Pass(NamedTuple):
-    """A filtered sequence. The last two are only for `steps.smooth`, which explains them."""
+    """A filtered sequence. The last four are only for `steps.smooth`, which explains them."""
 
     means: Floats
     roots: Floats
     rows: Indices
     predictions: Floats
     links: Floats
+    kinds: Indices
+    is_linear: bool
 
 
 class GaussianBelief(ABC):
@@ -93,7 +95,7 @@ class GaussianBelief(ABC):
         means, states = found.means, self._states
         roots, work = np.empty((len(means), states, states)), np.empty((2, steps.room_for(states)))
         roots[-1:] = steps.root_of(twin._memory)
-        steps.smooth(found.predictions, means, found.roots, found.links, found.rows, roots, work)
+        steps.smooth(*found, roots, work)
         return Track(means, twin.log_likelihood, roots, np.arange(len(means)))
 
     def _follow(

@@ -232,27 +232,34 @@ def run(
 
 @kernel
 def smooth(
-    predictions: Floats,
     means: Floats,
     roots: Floats,
-    links: Floats,
     rows: Indices,
+    predictions: Floats,
+    links: Floats,
+    kinds: Indices,
+    is_linear: bool,
     smoothed: Floats,
     work: Floats,
 ) -> None:
     """Smooth the `means` in place, and write roots into `smoothed`, whose last is given.
 
     After Rauch, Tung and Striebel (1965). `roots[rows[t]]` is the filtered root at step t, and
-    `links[rows[t]]` stacks the spread and the noise of the move from there. `work` is two rooms.
+    `links[kinds[t]]` is the move from there: a motion if `is_linear`, and else its spread stacked
+    on its noise. `work` is two rooms.
     """
     states = means.shape[1]
     factor, errors = view(work[0], 2 * states, 2 * states), work[0][4 * states**2 :][: 2 * states]
     gain, product = view(work[0][4 * states**2 + 2 * states :], states, states), errors[states:]
     for step in range(len(means) - 2, -1, -1):
         is_new = step == len(means) - 2 or rows[step] != rows[step + 1]
-        if is_new:
-            link = links[rows[step]]
-            factorise(roots[rows[step]], link[:states], link[states:], means[step], work[1], factor)
+        if is_new := is_new or kinds[step] != kinds[step + 1]:
+            root, link = roots[rows[step]], links[kinds[step]]
+            spread, noise = link[:states], link[states : 2 * states if is_linear else len(link)]
+            if is_linear:
+                multiply(root, spread, gain)  # The gain's room is free until it is found.
+                spread = gain
+            factorise(root, spread, noise, means[step], work[1], factor)
             for column in range(states):  # A product of no rows writes only some columns.
                 product[column] = 0.0
             for row in range(states - 1, -1, -1):

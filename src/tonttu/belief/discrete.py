@@ -159,7 +159,10 @@ class _Names(dict[Hashable, int]):
 
     def spread(self, row: Distribution, what: str) -> list[float]:
         self.check(row, what)
-        return [row.get(name, 0.0) for name in self]
+        chances = [0.0] * len(self)
+        for name, chance in row.items():
+            chances[self[name]] = chance
+        return chances
 
     def _unknown(self, name: Hashable) -> str:
         spelled = (known for known in self if isinstance(known, str))

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from tonttu.belief import _gaussian_steps as steps
 from tonttu.belief._arrays import FLOAT, borrowed, covariance_root, finite
 from tonttu.belief._gaussian_belief import GaussianBelief, Pass, checked_dt, checked_mean, failure
-from tonttu.belief._gaussian_steps import Indices
 from tonttu.belief._motion import NO_ACTION, ContinuousMotion, Motion, Timed
 from tonttu.belief.bayes import Floats
 from tonttu.core import InputError, ModelError
@@ -158,17 +157,7 @@ class KalmanFilter(GaussianBelief):
         if ending:
             raise failure(ending, readings[step], f"at step {step}, ")
         roots.resize((rows.max(initial=-1) + 1, states, states), refcheck=False)
-        found = Pass(means, roots, rows, predictions, np.empty((0, 0, 0)))
-        return _linked(found, motions, kinds) if is_smoothing else found
-
-
-def _linked(found: Pass, motions: Floats, kinds: Indices) -> Pass:
-    """Add the moves between steps, one for each run of steps with the same root and motion."""
-    states, rows, ahead = found.means.shape[1], found.rows[:-1], kinds[1:]
-    is_new = (np.diff(rows, prepend=-1) != 0) | (np.diff(ahead, prepend=-1) != 0)
-    roots, links = found.roots[rows[is_new]], motions[ahead[is_new], : 2 * states]
-    links[:, :states] = roots @ links[:, :states]
-    return found._replace(roots=roots, links=links, rows=np.cumsum(is_new) - 1)
+        return Pass(means, roots, rows, predictions, motions, kinds[1:], is_linear=True)
 
 
 def _sensor(observation: ArrayLike, noise: ArrayLike, states: int) -> Floats:

@@ -151,9 +151,8 @@ class _NonlinearFilter(GaussianBelief):
                 roots[step] = steps.root_of(self._memory)
                 means.append(self.mean)
         stacked = np.array(links) if links else roots[:0]
-        return Pass(
-            np.reshape(means, (count, states)), roots, np.arange(count), predictions, stacked
-        )
+        found = np.reshape(means, (count, states)), roots, np.arange(count), predictions
+        return Pass(*found, stacked, np.arange(count), is_linear=False)
 
     def _evaluate(self, mapping: _Mapping, points: Floats, given: tuple[Any, ...]) -> Floats:
         """Return the function at each point, with every angle within half a turn of the first."""
