@@ -92,7 +92,8 @@ def back_up_lower(space: Space, store: Store, node: int, taken: int) -> None:
     block, first = store.blocks[here.block], space.first[here.block]
     raise_lower(lower, tally, block, first, here, states, weights)
     old, size = lower.vectors[here.vector], space.first[here.block + 1] - first
-    best, value = -1, here.lower + tally.least_gain
+    # For a plain -1, Numba would compile the callees twice.
+    best, value = int(np.intp(-1)), here.lower + tally.least_gain
     for action in range(space.rewards.shape[1]):
         is_tried = (taken < 0) | (action == taken) | (action == old.action)
         if is_tried and store.upper.action_values[node, action] > value:

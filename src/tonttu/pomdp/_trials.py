@@ -93,7 +93,7 @@ def _descend(space: Space, store: Store, node: int) -> int:
     tally.threshold /= space.discount
     edges, _ = expand(space, beliefs, children, tally, node, action)
     look_ahead(space, store, edges)
-    best, highest = -1, 0.0
+    best, highest = int(np.intp(-1)), 0.0  # For a plain -1, Numba would compile `child` twice.
     for index in range(len(edges)):
         chance = children.chances[children.observations[index]]
         apart = edges[index].upper - edges[index].lower

@@ -123,7 +123,7 @@ class POMDP:
         An observation of None is a missing one.
         """
         taken = _index(action, self.action_names, "action")
-        moves, likelihoods = self._by_action[taken]
+        moves, likelihoods = self.by_action[taken]
         predicted: Floats = moves @ checked_belief(belief, self.state_names)
         if observation is None:
             return predicted
@@ -147,7 +147,8 @@ class POMDP:
         return scipy.sparse.csr_array((self.start[possible], (part, possible)), shape=shape)
 
     @cached_property
-    def _by_action(self) -> list[tuple[Any, Any]]:
+    def by_action(self) -> list[tuple[Any, Any]]:
+        """For each action, sparse (next states, states) and (next states, observations) chances."""
         states, actions = self.rewards.shape
         return [
             (self.transitions[a::actions].T, self.sensing[a * states : (a + 1) * states].tocsc())

@@ -5,8 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 
 from tonttu.core import InputError
-from tonttu.pomdp.model import POMDP, Floats, Sparse
+from tonttu.pomdp.model import POMDP, Floats, Indices, Sparse
 from tonttu.pomdp.solution import Solution
+
+_ENTRIES = 2**18  # In the beliefs of the episodes that are run side by side.
 
 
 def simulate(
@@ -25,16 +27,35 @@ def simulate(
         raise InputError(f"steps and episodes must be 0 or more, not {steps} and {episodes}")
     policy.check_fits(model)
     chance, returns = np.random.default_rng(rng), np.zeros(episodes)
-    for episode in range(episodes):
-        state = draw_start(model, chance)
-        belief = model.start * (model.visible == model.visible[state])
-        belief /= belief.sum()
+    together = max(_ENTRIES // len(model.start), 1)
+    moves, sensing = _Drawer(model.transitions, chance), _Drawer(model.sensing, chance)
+    for first in range(0, episodes, together):
+        earned = returns[first : first + together]
+        states = chance.choice(len(model.start), len(earned), p=model.start)
+        beliefs = model.start[:, None] * (model.visible[:, None] == model.visible[states])
         for step in range(steps):
-            action = policy.action(belief, step)
-            returns[episode] += model.discount**step * belief @ model.rewards[:, action]
-            state, seen = draw_step(model, state, action, chance)
-            belief = model.update(belief, model.action_names[action], seen)
+            beliefs /= beliefs.sum(axis=0)
+            actions = policy.consult(beliefs, step)[1]
+            states = moves.draw(states * len(model.action_names) + actions)
+            seen = sensing.draw(actions * len(model.start) + states)
+            for action in np.unique(actions).tolist():
+                (forward, likelihoods), own = model.by_action[action], actions == action
+                before = beliefs[:, own]
+                earned[own] += model.discount**step * model.rewards[:, action] @ before
+                beliefs[:, own] = (forward @ before) * likelihoods[:, seen[own]].toarray()
     return returns
+
+
+class _Drawer:
+    """Draws a column from each of many rows of chances at once."""
+
+    def __init__(self, matrix: Sparse, rng: np.random.Generator) -> None:
+        self._matrix, self._rng, self._sums = matrix, rng, np.append(0, matrix.data.cumsum())
+
+    def draw(self, rows: Indices) -> Indices:
+        begins, ends = self._matrix.indptr[rows], self._matrix.indptr[rows + 1]
+        at = self._sums.searchsorted(self._sums[begins] + self._rng.random(len(rows)), "right")
+        return np.asarray(self._matrix.indices[np.minimum(at, ends) - 1], np.intp)
 
 
 def draw_start(model: POMDP, rng: np.random.Generator) -> int:

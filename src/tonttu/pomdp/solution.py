@@ -52,11 +52,11 @@ class Solution:
 
     def action(self, belief: Belief, step: int = 0) -> int:
         """Return the index of the action for a belief. `step` is for a finite horizon."""
-        return self._best(belief, step)[1]
+        return int(self.consult(checked_belief(belief, self.state_names)[:, None], step)[1][0])
 
     def value(self, belief: Belief, step: int = 0) -> float:
         """Return the best vector's value at a belief: a lower bound, but for QMDP an upper."""
-        return self._best(belief, step)[0]
+        return float(self.consult(checked_belief(belief, self.state_names)[:, None], step)[0][0])
 
     def check_fits(self, model: POMDP) -> None:
         """Raise `InputError` unless the model has this policy's states and actions, in order."""
@@ -94,22 +94,27 @@ class Solution:
             status, horizon = str(data["status"]), data["horizon"] and len(stages)
             return Solution(lower, upper, status, horizon, stages, floor, states, actions)
 
-    def _best(self, belief: Belief, step: int) -> tuple[float, int]:
-        """Consult the vectors whose states hold most of the belief."""
+    def consult(self, beliefs: Floats, step: int) -> tuple[Floats, Indices]:
+        """Return the value and the action at each of (states, beliefs), which are not checked.
+
+        The vectors that count are those whose states hold most of the belief.
+        """
         if self.horizon and not 0 <= step < self.horizon:
             raise InputError(f"the steps are 0 to {self.horizon - 1}, not {step}")
-        chances = checked_belief(belief, self.state_names)
         stage = self.stages[step if self.horizon else 0]
-        held = self._members @ chances if len(stage) > 1 else chances[stage[0].states].sum()[None]
-        if not (most := held.max()):
+        if len(stage) == 1 and len(stage[0].states) == len(beliefs):
+            return _best(stage[0], beliefs)
+        held = self._members @ beliefs if stage[1:] else beliefs[stage[0].states].sum(axis=0)[None]
+        if not (most := held.max(axis=0)).all():
             raise InputError("the start cannot lead to this belief; solve with it as the start")
-        found = []
-        for index in np.flatnonzero(held >= most * (1 - 1e-12)).tolist():
-            states, values, actions = stage[index]
-            scores = values @ chances[states]
-            found.append((float(scores.max()), int(actions[scores.argmax()])))
-        value, action = max(found, key=lambda pair: pair[0])
-        return value + (float(1 - most) * self.floor if most < 1 - 1e-12 else 0), action
+        values, actions = np.full(len(most), -np.inf), np.zeros(len(most), np.intp)
+        counts = held >= most * (1 - 1e-12)
+        for group in counts.any(axis=1).nonzero()[0].tolist():
+            own = counts[group].nonzero()[0]
+            found, taken = _best(stage[group], beliefs, own)
+            actions[own] = np.where(found > values[own], taken, actions[own])
+            values[own] = np.maximum(found, values[own])
+        return values + (1 - most) * self.floor * (most < 1 - 1e-12), actions
 
     @cached_property
     def _members(self) -> Any:
@@ -148,6 +153,12 @@ def one_for_each_action(action_values: Floats) -> Stages:
 def value_at_start(model: POMDP, values: Floats) -> float:
     """Return the value of the best of (vectors, states) values, once `visible` has been seen."""
     return float(np.asarray(model.first_beliefs() @ values.T).max(axis=1).sum())
+
+
+def _best(vectors: Vectors, beliefs: Floats, own: Any = slice(None)) -> tuple[Floats, Indices]:
+    """Return the highest value and its action, at some of (states, beliefs)."""
+    scores = vectors.values @ beliefs[vectors.states][:, own]
+    return scores.max(axis=0), vectors.actions[scores.argmax(axis=0)]
 
 
 def _written(vectors: Vectors) -> dict[str, Any]:
