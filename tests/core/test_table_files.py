@@ -86,6 +86,9 @@ def test_any_mix_of_titles_units_totals_spellings_and_separators_gives_the_clean
         ("x,tags\n1,a;b\n2,b;c\n3,a;b\n", "tags", ["a;b", "b;c", "a;b"]),
         ("a;b;c\n1;0,5;1.5\n350;1,5;2.125\n", "c", [1.5, 2.125]),
         ("a;b\n1.200;0,5\n350;1,5\n", "a", [1200, 350]),
+        ("a,b,c\n+,-,+\n-,-,-\n-,+,+\n", "a", ["+", "-", "-"]),
+        ("1h,24h,7d\n3,5,8\n4,6,9\n", "24h", [5, 6]),
+        ("900.5,950,ripe\n1,2,no\n3,4,no\n5,6,yes\n7,8,yes\n", "950", [2, 4, 6, 8]),
         ("a,b\nx,-\n-,-\ny,1\n", "b", [None, None, 1]),
     ],
 )

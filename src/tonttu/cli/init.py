@@ -9,7 +9,7 @@ import typer
 
 from tonttu.cli.options import AsJson, same_file
 from tonttu.cli.showing import show_json
-from tonttu.core import InputError, Place, write_files
+from tonttu.core import InputError, Place, printable, write_files
 
 if TYPE_CHECKING:
     from tonttu.home.draft import Draft
@@ -157,7 +157,7 @@ def _show(
     for name, room in rooms.items():
         real = {role: len(set(entities) - set(placeholders)) for role, entities in room.items()}
         counts = ", ".join(f"{role} {count}" for role, count in real.items() if count)
-        typer.echo(f"  {name:{max(map(len, rooms))}}  {counts}")
+        typer.echo(printable(f"  {name:{max(map(len, rooms))}}  {counts}"))
     if placeholders:
         typer.echo(f"Rooms with no light in the history, given a placeholder: {len(placeholders)}.")
     if draft.unplaced:

@@ -27,6 +27,7 @@ _HINTS = {  # By the text from where the fault is.
     r"(?i:true|false|null|none)\b": "write true, false and null in lower case",
     r"\.\d": "a number needs a digit before its point, as in 0.5",
     "\N{NO-BREAK SPACE}": "this is a no-break space, so type it again",
+    "```": "remove the lines of ``` around it",
     r"\s*\Z": "the text ends too soon",
 }
 
@@ -100,7 +101,7 @@ class Format:
             raise InputError(f'needs "version": {self.version}')
         if (version := header["version"]) not in range(1, self.version + 1):
             fault = f"has format version {version!r:.60}, and this release reads {self.version}"
-            raise InputError(fault)
+            raise InputError(fault + ", with no quotes" * isinstance(version, str))
         known = ["format", "version", *self.required, *self.optional]
         for key in data:
             if key not in known:

@@ -10,7 +10,7 @@ from tonttu.core.errors import InputError, Place
 HEAD_LINES = 50  # The header or the data must begin within these, below any title.
 
 _ONE_CELL = re.compile(r'^(?:"((?:[^"\n]++|"")*+)";*|([^";\n]*+);+)$', re.MULTILINE)
-_NO_DATA = re.compile(r"[\s;,|\x1a]*+(?:```.*|[-=:][-=:\s;,|]{2,})?")
+_NO_DATA = re.compile(r"[\s;,|\x1a]*+(?:```.*|(?=.*[-=]{3})[-=:\s;,|]++)?")
 _MISSING = re.compile(r"|\?|na|#?n/a|nan|null|<na>|#[^\s#]+[!?]", re.IGNORECASE)
 
 
@@ -70,7 +70,7 @@ def split_lines(lines: list[str], separator: str, first: Place) -> list[list[str
 
 def is_empty(row: Sequence[str]) -> bool:
     """Tell whether a row has no data: it is blank, a ruled line or a Markdown fence."""
-    return _NO_DATA.fullmatch("".join(row)) is not None
+    return _NO_DATA.fullmatch(",".join(row)) is not None
 
 
 def is_missing(cell: str) -> bool:

@@ -54,6 +54,8 @@ class TomlFile:
             line = text.split("\n")[position[0] - 1]
             if "\N{NO-BREAK SPACE}" in line:
                 hint = "; this line holds a no-break space, so type its spaces again"
+            elif line.startswith("```"):
+                hint = "; remove the lines of ``` around it"
             elif re.search(r"=\s*-?\d+,\d+\s*(#|$)", line):
                 hint = "; write a number with a decimal point"
             raise InputError(f"not valid TOML: {fault}{hint}", Place(path, *position)) from None

@@ -27,6 +27,12 @@ def rough_number(cell: str, mark: str = ".") -> float | None:
     return _measure(cell, mark).rough
 
 
+def unit_of(cell: str) -> str | None:
+    """Return the unit of a number, which may be "", or None if the cell is no number."""
+    rough, _, unit = _measure(cell)
+    return None if rough is None else unit
+
+
 def marks_in(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks that are certain among cells, which may have units."""
     return decimal_marks(_measure(cell).bare for cell in cells)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tonttu.core import InputError, Place
 from tonttu.core.sheets import HEAD_LINES, is_empty, separators, unwrapped
 from tonttu.trees._cells import Cell as Cell
-from tonttu.trees._cells import is_blank, marks_in, rough_number, typed
+from tonttu.trees._cells import is_blank, marks_in, rough_number, typed, unit_of
 
 _SAMPLE = 1000  # Rows, from which the kind of each column is told.
 _TOTAL = re.compile(
@@ -119,10 +119,15 @@ class _Sample:
 
     def is_data(self, cells: list[str]) -> bool:
         """Tell whether a row that is not among these is too like them to be their header."""
-        if self.names_numbers(cells):
-            return False
-        known = [x for x in map(rough_number, self.over_numbers(cells)) if x is not None]
         recurring = self.recurring(cells)
+        for cell, values, numeric in zip(cells, self._values, self._numeric, strict=False):
+            if is_blank(cell):
+                continue
+            if numeric and unit_of(cell) not in set(map(unit_of, values)) - {None}:
+                return False  # A word, or a name such as "24h", over numbers.
+            if not (numeric or any(recurring)) and 2 * len(values) <= len(self._rows):
+                return False  # A new word over a few that come again and again.
+        known = [x for x in map(rough_number, self.over_numbers(cells)) if x is not None]
         if not known:
             return 2 * sum(recurring) > len(recurring)
         steps = {after - before for before, after in pairwise(known)}
