@@ -10,7 +10,19 @@ import numpy as np
 import pytest
 
 from tonttu.core import InputError, LimitError
-from tonttu.rules import AnyOf, Engine, Exists, ForAll, Logical, Match, Not, RuleError, String, Var
+from tonttu.rules import (
+    AllOf,
+    AnyOf,
+    Engine,
+    Exists,
+    ForAll,
+    Logical,
+    Match,
+    Not,
+    RuleError,
+    String,
+    Var,
+)
 
 SENSOR = "(deftemplate sensor (slot room) (slot value))"
 
@@ -385,3 +397,48 @@ def test_a_python_rule_is_checked_when_it_is_defined():
     with pytest.raises(InputError, match="Did you mean 'lux'"):
         engine.rule(Match(Room, luxx=1), name="r")(lambda: None)
     assert engine.rules() == []
+
+
+def test_a_rule_that_could_never_act_is_refused():
+    engine = Engine()
+
+    def plain():
+        pass
+
+    async def awaited():
+        pass
+
+    def generator():
+        yield
+
+    with pytest.raises(InputError, match="needs brackets"):
+        engine.rule(plain)
+    with pytest.raises(InputError, match="'awaited' is async"):
+        engine.rule()(awaited)
+    with pytest.raises(InputError, match="'awaited' is async"):
+        engine.define_function("later", awaited)
+    with pytest.raises(InputError, match="'generator' has a yield"):
+        engine.rule()(generator)
+    assert engine.rules() == []
+
+
+def test_decorators_leave_what_they_decorate_usable():
+    engine, notes = Engine(), []
+
+    @engine.define_template
+    @dataclass
+    class Door:
+        name: str
+
+    def is_day():
+        return True
+
+    @engine.rule(AllOf(is_day))
+    def wake():
+        engine.assert_fact(Door("front"))
+
+    @engine.rule(Match(Door, name=Var("name")))
+    def greet(*, name):
+        notes.append(name)
+
+    assert (engine.run(), notes) == (2, ["front"])

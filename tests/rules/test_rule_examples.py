@@ -1,6 +1,8 @@
 """The examples, and `tonttu rules run`."""
 
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -48,3 +50,10 @@ def test_the_command_loads_facts_and_watches(tmp_path):
         "FIRE    1 eat: f-1",
         "<== f-1     (food rye)",
     ]
+
+
+def test_a_file_that_a_program_leaves_open_is_whole_after_the_command(tmp_path):
+    (tmp_path / "a.clp").write_text('(defrule r => (open "out.txt" o "w") (printout o "kept"))')
+    command = [sys.executable, "-m", "tonttu", "rules", "run", "a.clp", "--allow", "files"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert (tmp_path / "out.txt").read_text() == "kept"

@@ -7,6 +7,7 @@ import clips
 import pytest
 
 from tonttu.rules import Engine, matchers
+from tonttu.rules.matchers import extremes, lazy, plans, seeds, sieve
 from tonttu.rules.tables import TABLE
 
 TEMPLATES = "(deftemplate a (slot x) (slot y)) (deftemplate b (slot x) (slot y))"
@@ -50,9 +51,9 @@ class Naive:
 class Writer:
     """Writes random programs. `groups` adds negation, and `runs` multifields."""
 
-    def __init__(self, seed, *, groups, runs, acts=True):
+    def __init__(self, seed, *, groups, runs, acts=True, longest=3):
         self.rng, self.groups, self.runs, self.acts = random.Random(seed), groups, runs, acts
-        self.openings = []
+        self.openings, self.longest = [], longest
 
     def field(self, bound):
         rng, new = self.rng, f"?v{len(bound)}"
@@ -96,7 +97,7 @@ class Writer:
         rng = self.rng
         shared = self.openings and rng.random() < 0.5
         conditions, bound, facts = map(list, rng.choice(self.openings) if shared else ((), (), ()))
-        for _ in range(rng.randint(not shared, 2 if shared else 3)):
+        for _ in range(rng.randint(not shared, self.longest - bool(shared))):
             if self.groups and rng.random() < 0.35:
                 conditions.append(self.group(bound))
             elif len(bound) > 1 and rng.random() < 0.15:
@@ -164,6 +165,44 @@ def test_every_matcher_fires_as_the_naive_one_does(monkeypatch, runs, meddle):
         for matcher in matchers.MATCHERS:
             assert transcript(Engine(matcher=matcher), seed, **options) == expected, (matcher, seed)
     assert fired > 5 * len(SEEDS)
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """Have the lazy matcher use at once all that it keeps for large or busy programs."""
+    limits = {
+        extremes: {"_FEW": 1, "_KEPT": 2},
+        lazy: {"_GATES": 3, "_STATES": 3},
+        plans: {"_DEEPEST": 2, "_LONGEST": 2, "_DEAR": 1},
+        seeds: {"_HOT": 3, "_CROWD": 1},
+        sieve: {"_MOST_COPIES": 1, "_FEW": 1},
+    }
+    for module, values in limits.items():
+        for name, value in values.items():
+            monkeypatch.setattr(module, name, value)
+
+
+@pytest.mark.parametrize("runs", [False, True])
+def test_long_rules_fire_the_same_under_hasty_lazy_matching_and_rete(hasty, runs):
+    options = {"groups": True, "runs": runs, "longest": 5}
+    for seed in SEEDS:
+        expected = transcript(Engine(matcher="rete"), seed, **options)
+        assert transcript(Engine(), seed, **options) == expected, seed
+
+
+@pytest.mark.parametrize("test", ["< ?y ?x", "> ?y ?x", "< ?x ?y", "> ?x ?y"])
+def test_a_rule_that_picks_an_extreme_sorts_the_facts(test):
+    rng, notes, engine = random.Random(1), [], Engine()
+    engine.define_function("note", notes.append)
+    engine.load(f"(defrule r ?f <- (n ?x) (not (n ?y&:({test}))) => (note ?x) (retract ?f))")
+    waiting, expected = [], []
+    for value in rng.sample(range(1000), 200):
+        engine.assert_fact("n", value / 4)
+        waiting = sorted([*waiting, value / 4], reverse=test in ("< ?y ?x", "> ?x ?y"))
+        if rng.random() < 0.5:
+            engine.run(1)
+            expected.append(waiting.pop())
+    assert notes == expected
 
 
 def readings(matcher, seed):
@@ -245,6 +284,24 @@ def test_without_negation_the_firing_sequence_is_clips_own(strategy):
         assert transcript(Engine(strategy=strategy), seed, groups=False, runs=False) == expected, (
             seed
         )
+
+
+@pytest.mark.parametrize("matcher", matchers.MATCHERS)
+def test_a_fact_that_is_a_witness_and_part_of_the_match_fires_in_clips_order(matcher):
+    notes, peer, engine = ([], []), clips.Environment(), Engine(matcher=matcher)
+    peer.define_function(notes[0].append, "note")
+    engine.define_function("note", notes[1].append)
+    for construct in [
+        "(deftemplate a (slot x) (slot y))",
+        "(defrule r (exists (a (y ~2))) (a (x ?x&~0)) => (note ?x))",
+        "(defrule s (exists (a (y ~2))) => (note s))",
+    ]:
+        peer.build(construct)
+        engine.load(construct)
+    for each in (peer, engine):
+        each.eval("(assert (a (x 1) (y 2)) (a (x 2) (y 2)) (a (x 3) (y 0)))")
+        each.run()
+    assert notes[1] == notes[0] != []
 
 
 def test_with_negation_and_multifields_each_run_fires_what_clips_fires():

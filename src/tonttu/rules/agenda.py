@@ -227,26 +227,19 @@ class Agenda:
             if any(pattern.table is row[TABLE] for pattern in join.step.patterns())
             and (not join.step.sole or join.step.exists == (row[TIME] < DEAD))
         ]
-        if not causes:
-            return None
         patterns = [join for join in joins if join.step.pattern]
         entries = [(j, row) for j, row in zip(patterns, token, strict=True) if row[TIME] == time]
-        if entries and not is_pure(branch.shape.needs):
-            return None
-        if entries:  # The fact is in the match, and may be the first witness of an `exists` too.
+        if len(causes) + len(entries) > 1:
+            # A test with side effects is not run again, and a larger group is not looked into.
+            pure = is_pure(branch.shape.needs)
             causes = [
                 (join, row)
                 for join, row in causes
-                if (pattern := join.step.sole)
-                and search.fits(branch, join.step.group[0], token, row)
-                and next(search.matches(branch, join.step.group, token[: pattern.position]))[-1][
-                    TIME
-                ]
-                == time
-            ]
-        elif len(causes) > 1 and self._runtime.matching.is_simple(branch):
-            causes = [
-                (j, row) for j, row in causes if search.fits(branch, j.step.group[0], token, row)
+                if (
+                    search.lets_through(branch, join.step, token, row)
+                    if pure and join.step.sole
+                    else not entries
+                )
             ]
         last = max(causes + entries, key=lambda cause: entry_key(*cause), default=None)
         return last if last and last[0].step.group else None

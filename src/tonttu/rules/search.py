@@ -97,3 +97,11 @@ class Search:
         if not step.group:
             return True
         return (next(self.matches(branch, step.group, token), None) is not None) == step.exists
+
+    def lets_through(self, branch: Branch, step: Step, token: Token, row: Row) -> bool:
+        """Tell whether a row's event opened a group of one pattern to a token that is through."""
+        assert step.sole
+        if not self.fits(branch, step.group[0], token, row):
+            return False
+        witnesses = self.matches(branch, step.group, token[: step.sole.position])
+        return not step.exists or next(witnesses)[-1][TIME] == row[TIME]

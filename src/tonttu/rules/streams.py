@@ -1,6 +1,7 @@
 """Where `printout` writes and `read` reads."""
 
 import sys
+import weakref
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +12,11 @@ _SPECIAL = {"crlf": "\n", "tab": "\t", "vtab": "\v", "ff": "\f", "cr": "\r", "lf
 _ERRORS = ("stderr", "stdwrn", "werror", "wwarning")
 
 
+def _close_all(files: dict[str, IO[str]]) -> None:
+    for file in files.values():
+        file.close()
+
+
 class Streams:
     """The streams by their logical names."""
 
@@ -18,6 +24,7 @@ class Streams:
         self._output, self._input = output, input
         self._files: dict[str, IO[str]] = {}
         self._unread: dict[str, str] = {}
+        weakref.finalize(self, _close_all, self._files)  # At exit too, as CLIPS does.
 
     def write(self, name: Value, text: str) -> None:
         if name != "nil":

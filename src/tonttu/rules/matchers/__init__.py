@@ -45,7 +45,7 @@ class Matching:
         self._eager: dict[type, Eager] = {}
         self._owners: dict[Branch, Eager | Lazy] = {}
 
-    def is_simple(self, branch: Branch) -> bool:
+    def _is_simple(self, branch: Branch) -> bool:
         """Tell whether a branch's conditions are pure, with one pattern in each group."""
         shape = branch.shape
         if "simple" not in shape.made:
@@ -58,11 +58,11 @@ class Matching:
         kind: type = Rete
         if self._preferred == "auto":
             on_time = branch.is_basis or branch.rule.auto_focus
-            if self._runtime.agenda.strategy == "depth" and not on_time and self.is_simple(branch):
+            if self._runtime.agenda.strategy == "depth" and not on_time and self._is_simple(branch):
                 return self._lazy
         elif self._preferred == "treat" and is_pure(branch.shape.needs):
             kind = Treat
-        elif self._preferred == "bitvector" and self.is_simple(branch):
+        elif self._preferred == "bitvector" and self._is_simple(branch):
             kind = BitVector if BitVector.accepts(branch) else Rete
         if kind not in self._eager:
             self._eager[kind] = kind(self._runtime)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
 
 _HOT = 300  # Uses after which a choice is worth generating code for.
-_CROWD = 64  # Seeds that are worth probing for in bulk until then.
+_CROWD = 64  # Seeds that are worth probing for in bulk, which puts off the need for code.
 _LOOKS = 4  # Times that a seed looks for a reason not to generate its search.
 _Sift = Callable[[Row], list["Seed"]]
 rank_of = attrgetter("rank")
@@ -119,7 +119,7 @@ class Choice:
     def warm(self, row: Row) -> list[Seed]:
         """Return the seeds that may find a match from a row, while there is no `sift` yet."""
         self.uses += 1
-        if self.uses == _HOT:
+        if self.uses == (_HOT * 10 if self.bulk else _HOT):
             self.sift = _generated_sift(self.seeds)
         elif self.uses == 2 and len(self.seeds) > _CROWD:
             self.bulk = _bulk_sift(self.seeds)

@@ -10,6 +10,7 @@ from tonttu.rules.tables import Row
 Item = TypeVar("Item")
 _Wanting = list[tuple[dict[int, Any], Item]]  # Items, each with the values that it wants by column.
 _MOST_COPIES = 4096  # Of items that do not test a column, among the branches for that column.
+_FEW = 64  # Such items that are always copied.
 
 
 class Sieve(Generic[Item]):
@@ -55,7 +56,7 @@ class Sieve(Generic[Item]):
             else:
                 rest.append(entry)
         self.other = Sieve(rest, tested)
-        if len(rest) * len(groups) > _MOST_COPIES and len(rest) > 64:
+        if len(rest) * len(groups) > _MOST_COPIES and len(rest) > _FEW:
             self._beside, rest = column, []
         else:
             self.column = column
