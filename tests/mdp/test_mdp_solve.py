@@ -104,6 +104,23 @@ def test_values_policy_and_action_values_equal_the_linear_programs(model, method
     assert_allclose(worth[np.arange(len(exact)), solution.policy], exact, rtol=0, atol=4e-6)
 
 
+def test_a_wide_band_is_factorised_exactly():
+    rng, states = np.random.default_rng(4), 400
+    band = np.triu(np.tril(rng.random((states, states)), 60), -60)
+    moves = band / band.sum(axis=1, keepdims=True)
+    model = MDP(scipy.sparse.csr_array(moves), rng.random((states, 1)), 0.99)
+    chain = model.chain().follow(np.zeros(states, int))
+    exact = np.linalg.solve(np.eye(states) - 0.99 * moves, model.rewards[:, 0])
+    assert_allclose(chain.solve(np.zeros(states), accuracy=np.inf), exact, rtol=1e-10)
+
+
+def test_the_entries_of_unavailable_actions_are_left_out_of_sparse_rows():
+    moves = np.array([[0.5, 0.5], [np.nan, 7], [0, 1], [0.25, 0.75]])
+    model = MDP(scipy.sparse.csr_array(moves), [[0, -np.inf], [0, 0]], 0.5)
+    moves[1] = 0
+    assert_allclose(model.transitions.toarray(), moves)
+
+
 def test_a_stalled_krylov_is_finished_exactly(monkeypatch):
     monkeypatch.setattr(_krylov, "_DIRECTIONS", 1)
     model = walk(100, 0.999, shuffled=True)

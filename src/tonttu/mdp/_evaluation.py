@@ -10,7 +10,9 @@ from tonttu.mdp._krylov import krylov
 from tonttu.mdp._rows import Rows
 
 _LUMPED = 0.8  # Of what the factors drop, this share goes to the diagonal (Gustafsson, 1978).
-_WIDEST_PIVOT = 48  # Eliminating with longer rows would take cubic time on dense models.
+_LONG = np.uint64(12)
+# Eliminating with longer rows would take cubic time. Those with no gaps go ten times as fast.
+_WIDEST_PIVOT, _WIDEST_BAND = np.uint64(48), np.uint64(512)
 
 
 class _Factors(NamedTuple):
@@ -70,7 +72,8 @@ class Chain:
             states = len(self.rewards)
             entries, splits = np.empty(len(self._matrix[3])), np.empty(states, np.uint32)
             self._factors = _Factors(entries, np.empty(states), splits, np.empty(states))
-            _factorise(*self._matrix, *self._factors, np.zeros(states), self.lumped)
+            row, uppers = np.zeros((2, states))
+            _factorise(*self._matrix, *self._factors, row, uppers, self.lumped)
         return self._factors
 
     def solve(self, guess: Floats, accuracy: float) -> Floats:
@@ -180,9 +183,13 @@ def _factorise(
     splits: Indices,
     losses: Floats,
     row: Floats,
+    uppers: Floats,
     lumped: float,
 ) -> None:
-    """Fill in `_Factors`, which for this kind of matrix needs no pivoting. `row` starts as 0."""
+    """Fill in `_Factors`, which for this kind of matrix needs no pivoting.
+
+    `row` starts as 0, and `uppers` gets the sum of each row of U.
+    """
     for state in range(len(pivots)):
         mine = range(begins[state], ends[state])
         split = begins[state]
@@ -196,20 +203,30 @@ def _factorise(
         for at in range(begins[state], split):
             earlier = columns[at]
             factor = row[earlier]
-            if ends[earlier] > splits[earlier] + _WIDEST_PIVOT:
+            begin, end = np.uint64(splits[earlier]), np.uint64(ends[earlier])
+            width = end - begin
+            if _LONG < width <= _WIDEST_BAND and columns[end - ONE] - columns[begin] == width - ONE:
+                first = np.uint64(columns[begin])  # With no gaps, this runs on vector units.
+                for offset in range(width):
+                    row[first + offset] += factor * entries[begin + offset]
+            elif width > _WIDEST_PIVOT:
                 lost += factor
                 continue
-            # What lands outside the pattern is overwritten before it is read.
-            for above in range(splits[earlier], ends[earlier]):
-                row[columns[above]] += factor * entries[above]
-                dropped += factor * entries[above]
+            else:  # What lands outside the pattern is overwritten before it is read.
+                for above in range(begin, end):
+                    row[columns[above]] += factor * entries[above]
+            dropped += factor * uppers[earlier]
         diagonal = row[state]
         row[state] = 0.0
-        for at in mine:
+        above_sum = 0.0
+        for at in range(begins[state], split):
             dropped -= row[columns[at]]
-        dropped -= diagonal
+        for at in range(split, ends[state]):
+            above_sum += row[columns[at]]
+        dropped -= diagonal + above_sum
         pivots[state] = 1 / (1 - diagonal - lumped * dropped)
         losses[state] = (dropped + lost) * pivots[state]
         splits[state] = split
         for at in mine:
             entries[at] = row[columns[at]] * pivots[columns[at] if at < split else state]
+        uppers[state] = above_sum * pivots[state]

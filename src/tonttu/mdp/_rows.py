@@ -82,10 +82,10 @@ def _checked_rows(
     states = matrix.shape[1]
     if matrix.dtype == np.float64 and len(matrix.indptr) == len(used) + 1:
         starts, columns = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
-        rows = Rows(starts, columns, matrix.data.copy())
-        longest, excess = _survey(*rows, used, states)
+        chances = matrix.data.copy()
+        longest, excess = _survey(starts, columns, chances, used, states)
         if excess <= EXACT and (matrix.indices.itemsize == 4 or _is_whole(matrix)):
-            return rows, longest, excess
+            return Rows(starts, columns[: starts[-1]], chances[: starts[-1]]), longest, excess
     rows = _tidied(matrix.copy(), used, describe)
     return rows, *_survey(*rows, used, states)
 
@@ -135,20 +135,31 @@ def _tidied(matrix: Sparse, used: Flags, describe: Callable[[int], str]) -> Rows
 def _survey(
     starts: Indices, columns: Indices, chances: Floats, used: Flags, states: int
 ) -> tuple[int, float]:
-    """Return the longest row and the most that a sum is off, which is infinite if one is untidy."""
+    """Return the longest row and the most that a sum is off, which is infinite if one is untidy.
+
+    Rows that are not `used` are emptied in place.
+    """
     longest: Any = starts[0]
-    excess = 0.0
-    tidy = starts[0] == 0 and starts[len(used)] == len(columns) == len(chances)
+    excess, begin, kept = 0.0, starts[0], starts[0]
+    tidy = begin == 0 and starts[len(used)] == len(columns) == len(chances)
     for row in range(len(used)):
-        if not (tidy and starts[row] <= starts[row + 1] <= len(columns)):
+        end = starts[row + 1]
+        if not (tidy and begin <= end <= len(columns)):
             return longest, np.inf
-        total, before = -1.0 * used[row], -1
-        for at in range(starts[row], starts[row + 1]):
-            tidy &= (chances[at] > 0) & (columns[at] > before) & used[row]
-            total, before = total + chances[at], columns[at]
-        tidy &= before < states
-        if abs(total) > excess:
-            excess = abs(total)
-        if starts[row + 1] > starts[row] + longest:
-            longest = starts[row + 1] - starts[row]
+        if used[row]:
+            total, before = -1.0, -1
+            for at in range(begin, end):
+                tidy &= (chances[at] > 0) & (columns[at] > before)
+                total, before = total + chances[at], columns[at]
+            tidy &= before < states
+            if abs(total) > excess:
+                excess = abs(total)
+            if end > begin + longest:
+                longest = end - begin
+            if kept < begin:
+                for at in range(begin, end):
+                    columns[kept + at - begin] = columns[at]
+                    chances[kept + at - begin] = chances[at]
+            kept = np.uint32(kept + end - begin)
+        starts[row + 1], begin = kept, end
     return longest, excess if tidy else np.inf
