@@ -43,7 +43,7 @@ def test_a_row_with_a_missing_child_still_counts_for_its_parent(gap):
 def test_em_undoes_the_bias_of_gaps_that_depend_on_what_is_seen():
     dark = Variable("dark", [False, True], [0.5, 0.5])
     truth = BeliefNetwork([dark, Variable("lamp", [0, 1], [[0.9, 0.1], [0.2, 0.8]], ["dark"])])
-    table = truth.sample(8000)
+    table = truth.sample(8000, rng=0)
     lost = np.array(table["lamp"]) * np.random.default_rng(1).random(8000) > 0.3
     table["dark"] = [None if gone else seen for gone, seen in zip(lost, table["dark"], strict=True)]
     fit = learn(truth, pd.DataFrame(table))
@@ -54,7 +54,7 @@ def test_em_undoes_the_bias_of_gaps_that_depend_on_what_is_seen():
 
 def test_each_round_of_em_raises_the_likelihood_that_brute_force_finds(random_network, full_joint):
     truth, rng = random_network(2, 5), np.random.default_rng(0)
-    columns = truth.sample(40)
+    columns = truth.sample(40, rng=0)
     rows = [{n: c[at] for n, c in columns.items() if rng.random() < 0.8} for at in range(40)]
     fits = [learn(truth, rows, prior=0, iterations=rounds) for rounds in (1, 2, 3)]
     assert fits[0].log_likelihood < fits[1].log_likelihood < fits[2].log_likelihood
@@ -65,7 +65,7 @@ def test_each_round_of_em_raises_the_likelihood_that_brute_force_finds(random_ne
 
 def test_a_hidden_cause_is_found_from_its_effects():
     effects = [Variable(name, [0, 1], [[0.9, 0.1], [0.2, 0.8]], ["home"]) for name in "abcd"]
-    table = BeliefNetwork([Variable("home", [0, 1], [0.3, 0.7]), *effects]).sample(5000)
+    table = BeliefNetwork([Variable("home", [0, 1], [0.3, 0.7]), *effects]).sample(5000, rng=0)
     fit = learn(
         {name: ["home"] for name in "abcd"}, table, states={"home": [0, 1]}, hidden=["home"]
     )
@@ -76,7 +76,7 @@ def test_a_hidden_cause_is_found_from_its_effects():
     ("table", "options", "message"),
     [
         ({"Dark": ["no"], "lamp": ["on"]}, {}, "no column 'dark'. Did you mean 'Dark'?"),
-        ({"dark": ["no"], "lamp": []}, {}, "'dark' has 1 rows, but 'lamp' has 0"),
+        ({"dark": ["no"], "lamp": []}, {}, "column 'lamp' has 0 rows, not 1"),
         ({"dark": [], "lamp": []}, {}, "no rows"),
         ({"dark": [0.31], "lamp": ["on"]}, {}, "'dark' holds fractions"),
         (COLUMNS, {"states": {"lamp": ["on", "of"]}}, "in row 3, 'lamp' has no state 'off'"),

@@ -1,11 +1,7 @@
-"""The shape of a junction tree: its cliques, and which of their entries can be above zero."""
+"""The shape of a junction tree: its cliques, and what each holds."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from tonttu.networks.nodes import Floats
 from tonttu.networks.triangulation import Scope, Step, entries
@@ -57,47 +53,6 @@ def grow(
         _share_sums(clique, sizes)
         tree += clique.children
     return tree
-
-
-def possible(tree: list[Clique], sizes: Sequence[int]) -> dict[Clique, NDArray[np.bool_]]:
-    """Return which entries of each clique have a probability above zero."""
-    masks: dict[Clique, NDArray[np.bool_]] = {}
-    for clique in reversed(tree):
-        parts = [(scope, table > 0) for scope, table in clique.factors]
-        parts += [(c.separator, project(masks[c], c.scope, c.separator)) for c in clique.children]
-        masks[clique] = np.ones([sizes[variable] for variable in clique.scope], bool)
-        for scope, allowed in parts:
-            if not allowed.all():
-                masks[clique] &= spread(allowed, scope, clique.scope)
-    for clique in tree:
-        for child in [] if masks[clique].all() else clique.children:
-            allowed = project(masks[clique], clique.scope, child.separator)
-            masks[child] &= spread(allowed, child.separator, child.scope)
-    return masks
-
-
-def spread(table: NDArray[Any], scope: Scope, over: Scope) -> NDArray[Any]:
-    """Return a view of `table` that broadcasts against a table over a wider scope."""
-    lengths = dict(zip(scope, table.shape, strict=True))
-    return table.reshape([lengths.get(variable, 1) for variable in over])
-
-
-def project(mask: NDArray[np.bool_], scope: Scope, onto: Scope) -> NDArray[np.bool_]:
-    """Return which combinations of the variables `onto` occur in `mask`."""
-    shape = [length for length, v in zip(mask.shape, scope, strict=True) if v in onto]
-    if mask.all():
-        return np.ones(shape, bool)
-    outer = 1
-    # NumPy is far quicker over one axis of three than over several axes of twenty.
-    for variable, length in zip(scope, mask.shape, strict=True):
-        if variable in onto:
-            outer *= length
-        else:
-            slabs = mask.reshape(outer, length, -1)
-            mask = slabs[:, 0].copy()
-            for state in range(1, length):
-                mask |= slabs[:, state]
-    return mask.reshape(shape)
 
 
 def _share_sums(clique: Clique, sizes: Sequence[int]) -> None:

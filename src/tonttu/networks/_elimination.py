@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tonttu.networks._cliques import Factor, spread
+from tonttu.networks._cliques import Factor
 from tonttu.networks.evidence import ImpossibleEvidence, check_width
 from tonttu.networks.nodes import Decision, Floats, Node, Utility, Variable, ancestors
 from tonttu.networks.triangulation import Scope, eliminate
@@ -76,8 +76,8 @@ def maximise(
             peak = peak + np.log(totals)
             if parts:
                 scope = tuple(sorted({*chance_scope, *worth_scope}))
-                shares = spread(shares / totals, chance_scope, scope)
-                mean = (shares * spread(worth, worth_scope, scope)).sum(scope.index(variable))
+                shares = _spread(shares / totals, chance_scope, scope)
+                mean = (shares * _spread(worth, worth_scope, scope)).sum(scope.index(variable))
                 worths.append((_without(scope, variable), mean))
         chances.append((_without(chance_scope, variable), peak.squeeze(axis)))
     if _sum(chances)[1] == -np.inf:
@@ -103,7 +103,15 @@ def _taken(factors: list[Factor], variable: int) -> list[Factor]:
 
 def _sum(factors: list[Factor]) -> Factor:
     scope = tuple(sorted({variable for own, _ in factors for variable in own}))
-    return scope, sum((spread(table, own, scope) for own, table in factors), np.zeros(()))
+    return scope, sum((_spread(table, own, scope) for own, table in factors), np.zeros(()))
+
+
+def _spread(table: Floats, scope: Scope, over: Scope) -> Floats:
+    """Return a view of `table` that broadcasts against a table over a wider scope."""
+    if scope == over:
+        return table
+    lengths = dict(zip(scope, table.shape, strict=True))
+    return table.reshape([lengths.get(variable, 1) for variable in over])
 
 
 def _without(scope: Scope, variable: int) -> Scope:

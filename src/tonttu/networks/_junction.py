@@ -1,14 +1,14 @@
 """A junction tree, compiled once, that passes messages in the form that suits its shape."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonttu.networks._cliques import Clique, Factor, grow, possible
+from tonttu.networks._cliques import Factor, grow
 from tonttu.networks._factored import Factored
 from tonttu.networks.evidence import TINY, Findings, check_width, spans
 from tonttu.networks.nodes import Floats, Ints, Variable
@@ -16,6 +16,7 @@ from tonttu.networks.triangulation import eliminate
 
 if TYPE_CHECKING:
     from tonttu.networks._sparse import Sparse
+    from tonttu.networks._support import Support
 
 WIDTH = 2**29  # Entries in all the cliques. Each takes a byte while the tree is compiled.
 KEPT = 2**26  # Entries above zero. Each takes about 45 bytes.
@@ -41,42 +42,47 @@ class JunctionTree:
         once: bool = False,
     ) -> None:
         number = {variable.name: at for at, variable in enumerate(variables)}
-        live: list[Ints] = []  # States that can occur. A variable with one leaves the graph.
+        live: dict[int, Ints] = {}  # The states that can occur, where some cannot.
+        sizes = [len(variable.states) for variable in variables]  # With one, it leaves the graph.
 
         def factor(names: Sequence[str], table: NDArray[Any]) -> Factor:
             axes = [number[name] for name in names]
-            scope = tuple(sorted(axis for axis in axes if len(live[axis]) > 1))
-            table = _restricted(table, [live[axis] for axis in axes])
-            table = table.transpose(sorted(range(len(axes)), key=axes.__getitem__))
-            return scope, table.reshape([len(live[axis]) for axis in scope])
+            table = _restricted(table, axes, live)
+            if (scope := sorted(axes)) != axes:
+                table = table.transpose([*map(axes.index, scope)])
+            if 1 in table.shape:
+                return tuple(axis for axis in scope if sizes[axis] > 1), table.squeeze()
+            return tuple(scope), table
 
-        for variable in variables:
-            rows = _restricted(variable.table, [live[number[p]] for p in variable.parents])
-            live.append(np.flatnonzero(rows.reshape(-1, len(variable.states)).any(axis=0)))
-        sizes = tuple(map(len, live))
+        for at, variable in enumerate(variables):
+            above = [number[parent] for parent in variable.parents]
+            rows = _restricted(variable.table, above, live).reshape(-1, sizes[at])
+            if 0 in rows[0].tolist() and len(states := np.flatnonzero(rows.any(0))) < sizes[at]:
+                live[at], sizes[at] = states, len(states)
         factors = [factor([*v.parents, v.name], v.table) for v in variables]
 
         groups = [*([name] for name in number), *joints]
         shapes = [[len(variables[number[name]].states) for name in group] for group in groups]
-        self.spans = spans(map(math.prod, shapes))
+        self.spans = spans(lengths := [*map(math.prod, shapes)])
+        places = np.arange(self.spans[-1].stop, dtype=np.uint32)
         answers = [
-            factor(group, np.arange(span.start, span.stop, dtype=np.uint32).reshape(shape))
+            factor(group, places[span].reshape(shape))
             for group, span, shape in zip(groups, self.spans, shapes, strict=True)
         ]
-        steps, width = eliminate(tuple(scope for scope, _ in factors + answers), sizes)
+        steps, width = eliminate(tuple(scope for scope, _ in factors + answers), tuple(sizes))
         check_width(width, WIDTH)
         self._plan = steps, factors, answers, sizes
-        self._owners = np.repeat(range(len(groups)), list(map(math.prod, shapes)))
+        self._owners = np.arange(len(groups)).repeat(lengths)
 
         self._factored = None
-        self.cost = kept = width if once else self._support[2]
+        self.cost = kept = width if once else self._support.kept
         if once or kept > _PRODUCT_COST * len(factors):
             factored = Factored(*self._plan)
             cost = _PRODUCT_COST * (len(factors) + len(answers)) + _ENTRY_COST * factored.size
             if factored.size <= KEPT and (once or cost < kept or kept > KEPT):
                 self._factored, self.cost = factored, cost
         if not self._factored:
-            check_width(self._support[2], KEPT)
+            check_width(self._support.kept, KEPT)
 
     def posteriors(self, findings: Findings) -> tuple[Floats, float]:
         """Return every answer given the evidence, and the log of the evidence's probability."""
@@ -93,22 +99,21 @@ class JunctionTree:
         """The tree's entries above zero, laid out for the kernels."""
         from tonttu.networks._sparse import Sparse
 
-        tree, masks, kept = self._support
-        check_width(kept, KEPT)
-        return Sparse(tree, masks, [places for _, places in self._plan[2]], self.spans)
+        check_width(self._support.kept, KEPT)
+        return Sparse(self._support.layout())
 
     @cached_property
-    def _support(self) -> tuple[list[Clique], dict[Clique, NDArray[np.bool_]], int]:
-        """The cliques, which of their entries are above zero, and how many those are."""
+    def _support(self) -> "Support":
+        from tonttu.networks._support import Support
+
         steps, factors, answers, sizes = self._plan
         tree = grow(steps, factors, [scope for scope, _ in answers], sizes)
-        masks = possible(tree, sizes)
-        return tree, masks, sum(int(np.count_nonzero(mask)) for mask in masks.values())
+        return Support(tree, answers, self.spans, sizes)
 
 
-def _restricted(table: NDArray[Any], states: Sequence[Ints]) -> NDArray[Any]:
-    """Return `table` with only these states on its first axes."""
-    for axis, kept in enumerate(states):
-        if len(kept) < table.shape[axis]:
-            table = table.take(kept, axis)
+def _restricted(table: NDArray[Any], axes: Sequence[int], live: Mapping[int, Ints]) -> NDArray[Any]:
+    """Return `table` with only the live states of the variables on its first axes."""
+    for axis, variable in enumerate(axes if live else ()):
+        if variable in live:
+            table = table.take(live[variable], axis)
     return table

@@ -1,30 +1,23 @@
-"""A junction tree's entries above zero, in the flat arrays that the kernels read."""
+"""Passing a junction tree's messages over its entries above zero."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonttu.networks import _messages
-from tonttu.networks._cliques import Clique, project, spread
+from tonttu.networks._support import Layout
 from tonttu.networks.evidence import TINY, Findings, ImpossibleEvidence
 from tonttu.networks.nodes import Floats
-from tonttu.networks.triangulation import Scope
 
 
 class Sparse:
-    """`masks` says which entries to keep. The leaves' `answers` are their places in `spans`."""
+    """Answers questions on a tree that is laid out."""
 
-    def __init__(
-        self,
-        tree: list[Clique],
-        masks: Mapping[Clique, NDArray[np.bool_]],
-        answers: Sequence[NDArray[Any]],
-        spans: Sequence[slice],
-    ) -> None:
-        self._logs, _ = self._collect(self._flatten(tree, masks, answers, spans), None)
+    def __init__(self, layout: Layout) -> None:
+        self._nodes, self._index, self._leaves, logs, self._slots = layout
+        self._work = np.empty(len(logs) + self._nodes[:, _messages.SIZE].max())
+        self._marks = np.empty(len(self._nodes), np.int64)
+        self._logs, _ = self._collect(logs, None)
         self._conditionals = np.exp(self._logs)
         self._beliefs = self._calibrate(self._conditionals, np.empty(len(self._leaves)))
 
@@ -80,48 +73,3 @@ class Sparse:
         if total == -math.inf:
             raise ImpossibleEvidence("the evidence is impossible")
         return logs, total
-
-    @np.errstate(divide="ignore")
-    def _flatten(
-        self,
-        tree: list[Clique],
-        masks: Mapping[Clique, NDArray[np.bool_]],
-        answers: Sequence[NDArray[Any]],
-        spans: Sequence[slice],
-    ) -> Floats:
-        """Lay the tree out as the kernels read it, and return the log of each entry's factors."""
-        counts = {c: int(np.count_nonzero(masks[c])) if c.asked is None else 0 for c in tree}
-        kept = sum(counts.values())
-        number = {clique: at for at, clique in enumerate(tree)}
-        parents = {child: clique for clique in tree for child in clique.children}
-        index = np.empty(1 + sum(counts[c] * (1 + len(c.children)) for c in tree), np.uint32)
-        leaves, logs = np.empty(spans[-1].stop, np.int64), np.zeros(kept)
-
-        def gathered(table: NDArray[Any], scope: Scope, clique: Clique) -> NDArray[Any]:
-            filled = np.empty((mask := masks[clique]).shape, table.dtype)
-            filled[...] = spread(table, scope, clique.scope)
-            return filled.ravel() if counts[clique] == mask.size else filled[mask]
-
-        rows, slot, entry, link, child = [], len(leaves), 0, 0, 1
-        for clique in tree:
-            parent, size = parents.get(clique, clique), counts[clique]
-            if clique.asked is None:
-                used = project(masks[clique], clique.scope, clique.separator)
-                slots = (np.cumsum(used, dtype=np.uint32) + (slot - 1)).reshape(used.shape)
-                span = slice(slot, slot := slot + int(np.count_nonzero(used)))
-                index[link : link + size] = gathered(slots, clique.separator, clique)
-            else:
-                slots, span = answers[clique.asked], spans[clique.asked]
-                leaves[span] = number[clique]
-            up, down = link, link + size
-            link = down + counts[parent]
-            index[down:link] = gathered(slots, clique.separator, parent)
-            for scope, table in clique.factors:
-                logs[entry : entry + size] += gathered(np.log(table), scope, clique)
-            children = child, (child := child + len(clique.children))
-            rows.append((number[parent], *children, span.start, span.stop, entry, size, up, down))
-            entry += size
-        self._nodes, self._index, self._leaves = np.array(rows, np.int64), index, leaves
-        self._work = np.empty(kept + max(counts.values()))
-        self._marks, self._slots = np.empty(len(tree), np.int64), slot
-        return logs

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tonttu.core import InputError, did_you_mean
+from tonttu.core import InputError
+from tonttu.core.columns import Column, Columns, as_columns, is_named
 from tonttu.networks._junction import JunctionTree
 from tonttu.networks.evidence import Findings
 from tonttu.networks.network import BeliefNetwork
@@ -153,10 +154,10 @@ def _encode(
     for name in (*states, *hidden):
         if name not in parents:
             raise InputError(unknown_variable(name, parents))
-    columns = _columns(table, [name for name in parents if name not in hidden])
+    columns, rows = _columns(table, [name for name in parents if name not in hidden])
     found, codes = dict(states), {}
     for name in parents:
-        column = columns.get(name) or [None] * len(next(iter(columns.values())))
+        column = columns.get(name) or Column(np.full(rows, -1), [])
         found[name], codes[name] = _numbered(name, column, states.get(name))
     if isinstance(structure, BeliefNetwork):
         return structure, codes
@@ -167,43 +168,28 @@ def _encode(
     return BeliefNetwork(variables), codes
 
 
-def _columns(table: Any, names: list[str]) -> dict[str, list[Any]]:
-    if hasattr(table, "columns"):  # Polars has no keys, and both kinds of frame have these.
-        table = {name: table[name] for name in table.columns}
-    elif not hasattr(table, "keys"):
-        rows = list(table) if isinstance(table, Iterable) else [table]
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise InputError(
-                "the table must be a data frame, a mapping of columns or a list of rows as mappings"
-            )
-        if not rows:
-            raise InputError("the table has no rows")
-        table = {name: [row.get(name) for row in rows] for name in set().union(*rows)}
-    columns = {}
-    for name in names:
-        if name not in table:
-            near = did_you_mean(name, map(str, table)) or " If it is never seen, name it as hidden"
-            raise InputError(f"the table has no column {name!r}.{near}")
-        column = table[name]
-        columns[name] = column.tolist() if hasattr(column, "tolist") else list(column)
-        if (length := len(columns[name])) != (first := len(columns[names[0]])):
-            raise InputError(f"{names[0]!r} has {first} rows, but {name!r} has {length}")
-    if not any(columns.values()):
+def _columns(table: Any, names: list[str]) -> Columns:
+    if isinstance(table, Iterable) and not is_named(table):
+        table = list(table)
+    if isinstance(table, list) and not table:
+        raise InputError("the table has no rows")
+    if not is_named(table):
+        raise InputError(
+            "the table must be a data frame, a mapping of columns or a list of rows as mappings"
+        )
+    way_out = " If it is never seen, name it as hidden"
+    columns = as_columns(table, names, nominal=True, way_out=way_out)
+    if not columns.rows:
         raise InputError("the table has no rows")
     return columns
 
 
 def _numbered(
-    name: str, column: list[Any], states: Sequence[Hashable] | None
+    name: str, column: Column, states: Sequence[Hashable] | None
 ) -> tuple[Sequence[Hashable], Codes]:
-    try:
-        number = dict.fromkeys(column, -1)
-    except TypeError:
-        raise InputError(f"each cell of {name!r} must be one state, such as a word") from None
-    # Only a missing value differs from itself, and pandas' answers with itself.
-    seen = [
-        v for v in number if v is not None and isinstance(v == v, bool | np.bool_) and v == v != ""
-    ]
+    cells, values = column.cells.astype(np.intp), column.values or []
+    occurs = np.bincount(cells + 1)[1:].tolist()
+    seen = [value for value, count in zip(values, occurs, strict=False) if count and value != ""]
     if states is None:
         if not seen:
             raise InputError(f"{name!r} has no value in the table, so give its states")
@@ -215,7 +201,6 @@ def _numbered(
     known = {state: at for at, state in enumerate(states)}
     for value in seen:
         if value not in known:
-            row = next(at for at, cell in enumerate(column, 1) if cell is value)
+            row = 1 + int(np.argmax(cells == values.index(value)))
             raise InputError(f"in row {row}, {unknown_state(name, value, states)}")
-    number.update(known)
-    return states, np.fromiter(map(number.__getitem__, column), np.int32, len(column))
+    return states, np.array([*(known.get(value, -1) for value in values), -1], np.int32)[cells]

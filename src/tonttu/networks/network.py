@@ -141,7 +141,7 @@ class BeliefNetwork:
         shares, errors, effective = sampling.weigh(self._ordered, likelihoods, samples, rng)
         return Estimate(self._named(shares), self._named(errors), effective)
 
-    def sample(self, count: int, *, rng: Seed = 0) -> dict[str, list[Hashable]]:
+    def sample(self, count: int, *, rng: Seed = None) -> dict[str, list[Hashable]]:
         """Return a column of `count` states for each variable, drawn from the joint prior."""
         sampling.check_count(count)
         drawn, _ = sampling.draw(self._ordered, {}, count, np.random.default_rng(rng))

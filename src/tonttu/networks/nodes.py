@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tonttu.core import InputError, Limit, ModelError, Place, did_you_mean
-from tonttu.core.distributions import distributions, labels, numbers
+from tonttu.core.distributions import EXACT, distributions, labels, numbers
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -82,6 +82,12 @@ def checked(nodes: Iterable[SomeNode], places: Mapping[str, Place] = {}) -> dict
         utilities = {node.name for node in given} - states.keys()
         for node in given:
             found[node.name] = _checked(node, states, utilities)
+        exact = _are_exact([each.table for each in found.values() if isinstance(each, Variable)])
+        for node in given:
+            if isinstance(variable := found[node.name], Variable):
+                if not exact:
+                    _check_rows(variable, states)
+                variable.table.flags.writeable = False
     except InputError as error:
         error.place = error.place or places.get(node.name)
         raise
@@ -143,31 +149,49 @@ def _states(name: str, states: Sequence[Hashable]) -> Sequence[Hashable]:
 def _checked(node: Node, states: Mapping[str, Sequence[Hashable]], utilities: set[str]) -> Node:
     name = node.name
     parents = (node.parents,) if isinstance(node.parents, str) else tuple(node.parents)
-    for parent, count in Counter(parents).items():
+    for parent in parents:
         if parent in utilities:
             raise ModelError(f"{name!r} has the utility {parent!r} as a parent, which none may")
         if parent not in states:
             raise ModelError(f"{name!r} has a parent, but {unknown_variable(parent, states)}")
-        if count > 1:
-            raise ModelError(f"{name!r} has the parent {parent!r} twice")
+    if len(set(parents)) < len(parents):
+        raise ModelError(f"{name!r} has the parent {Counter(parents).most_common(1)[0][0]!r} twice")
     if isinstance(node, Decision):
-        return replace(node, states=states[name], parents=parents)
+        return Decision(name, states[name], parents)
     PARENTS.check(len(parents))
     above = {parent: states[parent] for parent in parents}
     table = _array(name, node.table, above, states.get(name))
-
-    def situation(row: int) -> str:
-        indices = map(int, np.unravel_index(row, table.shape[: len(parents)]))
-        return given(parents, (above[p][i] for p, i in zip(parents, indices, strict=True)))
-
     if isinstance(node, Variable):
-        distributions(table, lambda row: f"the probabilities of {name!r}{situation(row)}")
-        return replace(node, states=states[name], table=table, parents=parents)
+        return Variable(name, states[name], table, parents)
     if not (fit := np.abs(table) <= 1e100).all():
-        at = int(np.argmin(fit))
-        raise ModelError(f"{name!r}{situation(at)} is {table.flat[at]:g}, not within ±1e100")
+        case = _situation(parents, states, at := int(np.argmin(fit)))
+        raise ModelError(f"{name!r}{case} is {table.flat[at]:g}, not within ±1e100")
     table.flags.writeable = False
-    return replace(node, table=table, parents=parents)
+    return Utility(name, table, parents)
+
+
+def _are_exact(tables: Sequence[Floats]) -> bool:
+    """Tell whether every row is a distribution as it is. Asking each small table is far slower."""
+    if not 0 < sum(table.size for table in tables) <= 1000 * len(tables):
+        return False
+    widths = np.repeat([t.shape[-1] for t in tables], [t.size // t.shape[-1] for t in tables])
+    flat = np.concatenate(tables, axis=None)
+    if not (flat.min() >= 0 and flat.max() <= 1):
+        return False
+    return bool(np.abs(np.add.reduceat(flat, widths.cumsum() - widths) - 1).max() <= EXACT)
+
+
+def _check_rows(variable: Variable, states: Mapping[str, Sequence[Hashable]]) -> None:
+    name, parents = variable.name, variable.parents
+    distributions(
+        variable.table,
+        lambda row: f"the probabilities of {name!r}{_situation(parents, states, row)}",
+    )
+
+
+def _situation(parents: Sequence[str], states: Mapping[str, Sequence[Hashable]], row: int) -> str:
+    indices = np.unravel_index(row, [len(states[parent]) for parent in parents])
+    return given(parents, (states[p][int(i)] for p, i in zip(parents, indices, strict=True)))
 
 
 def _array(
