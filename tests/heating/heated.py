@@ -54,7 +54,11 @@ def made_up_model(home, response=RESPONSE, used=(17, 23), unit="°C", mode="heat
     fields = {"unit": unit, "mode": mode, "power_w": None, "modes": modes, "faults": {}}
     rooms = {
         name: RoomModel(
-            sources=sources_of(home, home.heating, name), moves=moves, use=use, **fields
+            sources=sources_of(home, home.heating, name),
+            moves=moves,
+            use=use,
+            patience={name: 8},
+            **fields,
         )
         for name in home.heating.rooms
     }

@@ -8,9 +8,13 @@ from tonttu.agent import Cause, Event
 from tonttu.core import InputError
 from tonttu.home.heating import fitting
 from tonttu.home.heating.learning import learn_heating
+from tonttu.home.heating.liking import liked
 from tonttu.home.heating.model import HeatingModel
+from tonttu.home.heating.record import Record
 from tonttu.home.heating.routine import Situation
+from tonttu.home.heating.silence import learn_patience
 from tonttu.home.heating.thermal import SUPPLY, Series, Tracker
+from tonttu.home.heating.thermostat import Thermostat
 from tonttu.home.history import History
 
 from .heated import MONDAY, RESPONSE, SET_POINT, made_up_model, routine
@@ -86,6 +90,40 @@ def test_our_own_set_points_do_not_become_the_owners_habits(home_with):
     home, history = home_with(), recorded(lived(5), scale=lambda x: x - 2, cause=Cause.AGENT)
     heat = learn_heating(history, home, None, made_up_model(home)).rooms["study"].modes["heat"]
     assert (heat.comfort, heat.sleep) == (21, 18)
+
+
+@pytest.mark.parametrize(("overrides", "comfort"), [([24], 21), ([20] * 3, 20), ([22] * 3, 22)])
+def test_one_boost_does_not_move_comfort_but_repeated_overrides_do(home_with, overrides, comfort):
+    home, events = home_with(), [(MONDAY, Event("climate.study", "heat"))]
+    for day in range(9):
+        events.append((MONDAY + 86_400 * day, Event(SET_POINT, 21 + day % 2 / 2, Cause.AGENT)))
+    for day, degrees in enumerate(overrides):
+        events.append((MONDAY + 86_400 * (day + 0.75), Event(SET_POINT, degrees, Cause.PERSON)))
+    thermostat = Thermostat(home.heating, home.heating.rooms["study"])
+    events += [(t + 3 * 3600, Event(SET_POINT, 19, Cause.AGENT)) for t, _ in events[10:]]
+    record = Record(History.from_events(events), thermostat, home.zone, 6)
+    assert liked(record, "heat", made_up_model(home).rooms["study"].modes["heat"]) == (comfort, 18)
+
+
+def test_days_with_a_frozen_thermometer_are_not_learned_from(home_with):
+    series = lived(8)
+    series.temperatures[5 * 144 :] = 19
+    heat = learn_heating(recorded(series), home_with(), None).rooms["study"].modes["heat"]
+    assert heat.trial.error_3h < 0.7 * heat.trial.unchanged_3h
+
+
+def test_a_room_in_daily_use_is_watched_for_silence_and_a_spare_room_is_not(home_with):
+    home = home_with("".join(f'[rooms.{x}]\nmotion = ["binary_sensor.{x}"]\n' for x in "ab"))
+    hours = {"study_motion": range(8, 240, 24), "a": range(240), "b": (5, 200)}
+    events = [
+        (MONDAY + 3600 * hour + late_s, Event(f"binary_sensor.{name}", state))
+        for name, own in hours.items()
+        for hour in own
+        for late_s, state in ((0, "on"), (60, "off"))
+    ]
+    patience = learn_patience(History.from_events(events), home, home.rooms)
+    assert patience.keys() == {"study", "a"}
+    assert patience["a"] < 6 < 23 < patience["study"] < 48
 
 
 def test_an_override_of_our_setback_is_evidence_once(home_with):

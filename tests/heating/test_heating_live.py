@@ -7,8 +7,9 @@ import pytest
 from tonttu.agent import Mode
 from tonttu.home.heating.model import HeatingModel
 from tonttu.live.link import Change, Origin
+from tonttu.live.store import Store
 
-from .heated import RESPONSE, SET_POINT, made_up_model
+from .heated import HOME, RESPONSE, SET_POINT, Study, made_up_model
 
 
 def test_it_sets_back_an_empty_room_and_has_it_warm_for_the_usual_arrival(study):
@@ -144,3 +145,62 @@ def test_a_thermostat_that_is_off_is_left_off(study):
     room = study(mode="off").promote().wait(60)
     assert room.calls == []
     assert room.core.setup.agent.wish(SET_POINT) is None
+
+
+HALL = '[rooms.hall]\nmotion = ["binary_sensor.hall"]\n'
+
+
+def pace(room, sensor, hours):
+    for step in range(round(6 * hours)):
+        room.report(current_temperature=19 + step % 2 / 10)
+        for state in "on", "off":
+            room.core.changed(room.now, Change(sensor, state))
+        room.wait(10)
+
+
+def test_a_motion_sensor_that_dies_at_off_hands_the_thermostat_back_until_it_sees_again(study):
+    room = study(f'serves = ["study"]\n{HALL}').promote()
+    pace(room, "binary_sensor.hall", 3)
+    assert room.attributes["temperature"] != 20
+    room.rebuild()
+    pace(room, "binary_sensor.hall", 2.5)
+    assert room.attributes["temperature"] == 20
+    assert "no motion has been seen in study" in room.why
+    pace(room, "binary_sensor.study_motion", 1)
+    assert "leaves it alone" not in room.why
+
+
+@pytest.mark.parametrize(("phone", "set_point"), [("home", 20), ("not_home", 15)])
+def test_a_still_home_is_on_holiday_unless_a_phone_is_in_it(tmp_path, home_with, phone, set_point):
+    home = home_with(text=f'people = ["person.me"]\n{HOME}')
+    with Store(tmp_path / "tonttu.db") as store:
+        room = Study(store, home, made_up_model(home)).promote()
+        room.core.changed(room.now, Change("person.me", phone))
+        room.live(34, used=(0, 0))
+        assert room.attributes["temperature"] == set_point
+
+
+@pytest.mark.parametrize(("still_h", "setting"), [(1, 10), (32, 21)])
+def test_a_setting_for_leaving_or_for_coming_back_stands_until_the_room_is_used(
+    study, still_h, setting
+):
+    room = study().promote()
+    room.live(still_h, used=(0, 0))
+    room.report(Origin.USER, temperature=setting)
+    room.calls.clear()
+    room.live(4, used=(0, 0))
+    room.rebuild()
+    room.live(4, used=(0, 0))
+    assert room.calls == []
+    room.live(1, used=(0, 24))
+    assert room.core.setup.agent.wish(SET_POINT) is not None
+
+
+def test_a_flapping_sensor_does_not_use_up_the_writes_and_leave_the_room_cold(study):
+    room = study("[heating]\nwrites_per_day = 6", hour=2).promote()
+    for _ in range(6):
+        room.report(current_temperature=None)
+        room.wait(25).report(current_temperature=19)
+        room.live(0.5)
+    hours, _, air = room.live(12)
+    assert air[hours > 18].min() > 19.5

@@ -113,7 +113,9 @@ def test_locks_ovens_and_the_rooms_lights_are_never_targets():
     assert [target.name for target in targets_of(home)] == [FAN]
 
 
-@pytest.mark.parametrize("damage", [("{", "["), ('"moments"', '"m"'), (", null]", "]")])
+@pytest.mark.parametrize(
+    "damage", [("{", "["), ('"moments"', '"m"'), (", null]", "]"), ('t": [0, 0', 't": [0, -1')]
+)
 def test_damaged_text_is_refused(damage):
     with pytest.raises(InputError):
         Adapting(flat(), trained(flat(), showers(3)).replace(*damage, 1))

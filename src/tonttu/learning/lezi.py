@@ -1,6 +1,5 @@
 """Active LeZi (Gopalratnam and Cook, 2007): predicts the next event from those before it."""
 
-import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
 from os import PathLike
@@ -48,7 +47,7 @@ class ActiveLeZi:
         self._max_order = whole(max_order, "max_order")
         ORDERS.check(self._max_order)
         self._max_nodes = whole(max_nodes, "max_nodes", 4 * (self._max_order + 1))
-        if not (isinstance(caution, int | float) and 0 < caution < math.inf):
+        if not (isinstance(caution, int | float) and 0 < caution < 1e300):
             raise InputError(f"caution must be a number above 0, not {caution!r}")
         self._caution = float(caution)
         self._root, self._nodes, self._longest = _Node(), 0, 1

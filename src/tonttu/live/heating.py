@@ -7,6 +7,7 @@ from tonttu.core import InputError
 from tonttu.home.config import Home
 from tonttu.home.heating.decider import Warming, warm_up
 from tonttu.home.heating.learning import learn_heating
+from tonttu.home.heating.limits import HOLD_S
 from tonttu.home.heating.model import HeatingModel
 from tonttu.home.heating.questions import Said, comfort_weights
 from tonttu.home.heating.thermostat import Thermostat
@@ -17,7 +18,6 @@ from tonttu.live.parts import Kept, Part
 from tonttu.live.setup import model_key
 
 ANSWERS = "answers"  # The store's key.
-HOLD_S = 3 * 3600
 _DEADLINE_S = 600  # A battery valve listens only now and then.
 _ROUNDING = 0.45  # Under the half degree by which an owner's settings differ.
 

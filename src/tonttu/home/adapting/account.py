@@ -21,6 +21,12 @@ class Account:
     squares: float = 0
     at: float = 0
 
+    def __post_init__(self) -> None:
+        if not all(
+            0 <= x + 0.0 < math.inf for x in (self.gained, self.lost, self.squares, self.at)
+        ):
+            raise ValueError("an account's sums must be finite, and 0 or more")
+
     def add(self, now: float, gain: float) -> None:
         """Count what one choice gained, or lost if it is negative."""
         kept = 0.5 ** (max(now - self.at, 0) / _HALF_LIFE_S)

@@ -108,14 +108,16 @@ class Chooser:
         return {
             "lasts_s": [*self._lasts_s.items()],
             "account": astuple(self.account),
-            "wanted": astuple(self._wanted),
+            "wanted": astuple(self._wanted)[:3],
             "moments": self.experience.to_data(),
         }
 
     def take(self, data: dict[str, Any]) -> None:
         """Go on from what `to_data` gave."""
-        self._lasts_s, self.account = dict(data["lasts_s"]), Account(*data["account"])
-        self._wanted = self._earlier = _Change(*data["wanted"])
+        self._lasts_s = {bool(is_up): float(lasts_s) for is_up, lasts_s in data["lasts_s"]}
+        self.account = Account(*data["account"])
+        time, before, value, *_ = map(float, data["wanted"])
+        self._wanted = self._earlier = _Change(time, before, value, by_hand=False)
         self.experience.take(data["moments"])
 
     def _take_back(self, change: _Change) -> None:

@@ -73,7 +73,9 @@ class Experience:
     def take(self, data: dict[str, Any]) -> None:
         """Go on from what `to_data` gave, where NaN has become None."""
         for kind, rows in data.items():
-            self._extend(kind, read_numbers(rows, "moments", null=np.nan).reshape(-1, _COLUMNS))
+            moments = read_numbers(rows, "moments", null=np.nan).reshape(-1, _COLUMNS)
+            np.asarray_chkfinite(moments[:, [0, _CHANGE, _WAIT]])
+            self._extend(kind, moments)
 
     def _extend(self, kind: str, rows: Floats) -> None:
         known = self._kinds.get(kind)

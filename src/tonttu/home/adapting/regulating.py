@@ -128,8 +128,8 @@ class Regulating(Decider):
     def take(self, data: dict[str, Any], until: float) -> None:
         """Go on from what `to_data` gave at `until`, unless the lamps or sensors are others."""
         if data["entities"] == [*self._lights, *self._sensors]:
-            self.set_point, self.until = data["set_point"], until
-            self.changes.extend(data["changes"])
+            self.set_point, self.until = data["set_point"] and float(data["set_point"]), until
+            self.changes.extend([[*map(float, x)] for x in change] for change in data["changes"])
             self.regulator = data["regulator"] and Regulator.from_data(data["regulator"])
 
     def _see(self, context: Context) -> _Seen | None:

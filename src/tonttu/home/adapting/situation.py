@@ -107,5 +107,7 @@ class Surroundings:
 
     def take(self, data: dict[str, Any]) -> None:
         """Go on from what `to_data` gave."""
-        self._lezi, self._left_s = ActiveLeZi.from_data(data["lezi"]), dict(data["left_s"])
-        (self._room, self._came_s), (self._latest, self._changed_s) = data["room"], data["latest"]
+        self._lezi = ActiveLeZi.from_data(data["lezi"])
+        self._left_s = {room: float(time) for room, time in data["left_s"].items()}
+        self._room, self._came_s = str(data["room"][0]), float(data["room"][1])
+        self._latest, self._changed_s = str(data["latest"][0]), float(data["latest"][1])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tonttu.agent import Cause
 from tonttu.home.config import Home
+from tonttu.home.heating.limits import HOLD_S
 from tonttu.home.heating.settings import HEAT
 from tonttu.home.heating.thermostat import number
 from tonttu.home.history import OFF, ON
@@ -13,7 +14,7 @@ from tonttu.home.rules.kinds import PLAIN, kind_of
 
 _SWITCHED = ("switch.", "fan.", "light.", "cover.", "humidifier.", "input_boolean.")
 _WATTS, _WATTS_A_DEGREE, _WATTS_A_LUX = 50, 30, 0.1
-_ECHO_S, _HOLD_S = 60, 3 * 3600
+_ECHO_S = 60
 
 
 def level_sensor(room: str) -> str:
@@ -102,7 +103,7 @@ def targets_of(home: Home) -> list[Target]:
     ]
     for zone in home.heating.rooms.values() if home.heating else ():
         source = _source(zone.thermostat)
-        target = Target(zone.set_point, source, _WATTS_A_DEGREE, _HOLD_S, is_number=True)
+        target = Target(zone.set_point, source, _WATTS_A_DEGREE, HOLD_S, is_number=True)
         targets.append(target._replace(heater=zone.thermostat))
     for room in regulated_rooms(home):
         source = level_source(room)

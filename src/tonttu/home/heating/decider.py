@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tonttu.agent import Context, Decider, Event, Reason, idle_reason
+from tonttu.agent import Cause, Context, Decider, Event, Reason, idle_reason
 from tonttu.home.config import Home
-from tonttu.home.heating.limits import LEAST_GAP_S
+from tonttu.home.heating.limits import HOLD_S, LEAST_GAP_S
 from tonttu.home.heating.model import (
     Behaviour,
     HeatingModel,
@@ -30,10 +30,11 @@ from tonttu.home.heating.routine import (
     situation,
 )
 from tonttu.home.heating.settings import HEAT, SIGNS, Heating
+from tonttu.home.heating.silence import STILL_S, Silence
 from tonttu.home.heating.thermal import Floats, Tracker
-from tonttu.home.heating.thermostat import Readings, Thermostat
+from tonttu.home.heating.thermostat import Readings, Thermostat, number
 from tonttu.home.heating.watch import Watch
-from tonttu.home.history import UNAVAILABLE
+from tonttu.home.history import ON, UNAVAILABLE
 from tonttu.home.rules.facts import BELIEFS
 
 _PLAN_S = 3 * 3600
@@ -81,7 +82,9 @@ class Warming(Decider):
         motion = (home.rooms[x].motion + home.rooms[x].presence for x in self._served)
         self._motion = [sensors for sensors in motion if sensors]
         self._prices = tariff(home, heating)[1]
-        self.inputs = {BELIEFS, *self.thermostat.names}
+        self._silence = Silence(home, model.patience if model else {})
+        self._left_at: float | None = None  # When a person made a setting that is to stand.
+        self.inputs = {BELIEFS, *self.thermostat.names, *self._silence.rooms}
         self._watch = Watch()
         self._plan: _Plan | None = None
         self._presence, self._recent = np.array([1.0, 0, 1, 0]), np.array([1.0, 0, 1, 0])
@@ -98,6 +101,7 @@ class Warming(Decider):
     def start(self, context: Context) -> None:
         self._heard_at, self._settled_at = context.now, context.now + LOOK_S
         self._since = dict.fromkeys(["changed", "read", "sensed", "home"], context.now)
+        self._silence.moved_at = context.now
         self._hear(context)
         context.wake_at(context.now)
 
@@ -110,11 +114,16 @@ class Warming(Decider):
             "wanted": self._wanted,
             "reading": None if math.isnan(self._reading) else self._reading,
             "watch": self._watch.save(),
+            "silence": self._silence.save(),
+            "left at": self._left_at,
         }
 
     def restore(self, context: Context, saved: Any) -> None:
         # After a stop, or a jump of the clock, what was saved says little of the room.
         self._writes.extend(time for time in saved["writes"] if time <= context.now)
+        if "silence" in saved:
+            self._silence.restore(context.now, saved["silence"])
+            self._left_at = saved["left at"] and min(saved["left at"], context.now)
         if 0 <= context.now - saved["at"] <= SLOT_S:
             self._since, self._recent = dict(saved["since"]), np.array(saved["recent"])
             self._wanted, self._reading = saved["wanted"], saved["reading"] or math.nan
@@ -123,6 +132,12 @@ class Warming(Decider):
         self.on_timer(context, None)
 
     def on_event(self, context: Context, event: Event) -> None:
+        if room := self._silence.rooms.get(event.name):
+            if event.value == ON:
+                self._moved(context.now, room)
+            return
+        if event.name == self._output:
+            self._was_set(context, event)
         self._hear(context)
         if event.name in (self.thermostat.zone.thermostat, *self.thermostat.facts):
             context.wake_at(context.now + 1)  # The rest of the same report comes first.
@@ -163,6 +178,26 @@ class Warming(Decider):
             f"It is never set under {low:.3g} or over {high:.3g} {unit}, nor more than "
             f"{self._heating.writes_per_day} times a day.",
         ]
+
+    def _moved(self, now: float, room: str) -> None:
+        self._silence.moved(now, room)
+        if room in self._served and self._left_at and now > self._left_at + HOLD_S:
+            self._left_at = None
+
+    def _was_set(self, context: Context, event: Event) -> None:
+        """Count others' writes against the guard's allowance, and see what a person means.
+
+        A setting past the setback is for a holiday or a closed room. One in a home that seems
+        empty is for coming back, or shows that the sensors are dead.
+        """
+        now, mode = context.now, str(context.readings.get(self.thermostat.zone.thermostat))
+        if event.cause is Cause.AGENT and number(event.value) != self._wanted:
+            self._writes.append(now)
+        behaviour = self.model.modes.get(mode) if self.model else None
+        if event.cause is Cause.PERSON and behaviour:
+            setting = SIGNS[mode] * self.thermostat.sample(context.readings).set_point
+            is_past = setting < behaviour.wishes(self.thermostat.zone, mode).setback - 0.4
+            self._left_at = now if is_past or now - self._silence.moved_at > STILL_S else None
 
     def _hear(self, context: Context) -> None:
         now, readings = context.now, context.readings
@@ -205,6 +240,10 @@ class Warming(Decider):
             return f"its temperature has not changed for {self._heating.stale_hours:g} hours"
         if ago["sensed"] > _GRACE_S:
             return "its motion sensors are unavailable"
+        if doubt := self._silence.fault(context.now, context.readings):
+            return doubt
+        if self._left_at:
+            return "a person's setting stands until the room is next used"
         return "the room is not doing what was forecast" if self._watch.is_lost(context.now) else ""
 
     def _decide(self, context: Context, mode: str, behaviour: Behaviour) -> None:
@@ -266,13 +305,15 @@ class Warming(Decider):
         """Return the best setting, or the present one unless a change is worth a write."""
         budget = self._heating.writes_per_day - _SPARE_WRITES
         used = sum(now - time < 86_400 for time in self._writes) / budget
+        # The day's last write may stand for hours, so it is one that is safe to be left at.
+        is_last = used >= 1 - 1.5 / budget
         if self._wanted not in settings:
-            return _furthest(costs, _WRITE_COST / 3, comfort, upward=costs[0] > costs.min() + 0.01)
+            upward = costs[0] > costs.min() + 0.01
+            return comfort if is_last else _furthest(costs, _WRITE_COST / 3, comfort, upward=upward)
         present = settings.index(self._wanted)
-        if used >= 1 or (self._writes and now - self._writes[-1] < LEAST_GAP_S):
+        if self._writes and now - self._writes[-1] < LEAST_GAP_S:
             return present
-        if used >= 1 - 1.5 / budget:
-            # The day's last write may stand for hours, so it is one that is safe to be left at.
+        if is_last:
             return comfort
         price = _WRITE_COST / (1 - used) ** 2
         if costs[present] <= costs.min() + price:

@@ -8,6 +8,7 @@ import numpy as np
 from tonttu.agent import Cause
 from tonttu.home.config import Home
 from tonttu.home.heating import fitting
+from tonttu.home.heating.liking import liked
 from tonttu.home.heating.model import (
     Behaviour,
     HeatingModel,
@@ -19,7 +20,8 @@ from tonttu.home.heating.model import (
 from tonttu.home.heating.planning import FEATURES, PERIODS, USUAL_WEIGHTS
 from tonttu.home.heating.record import Record, clock_hour
 from tonttu.home.heating.routine import LOOK_S, learn_routine, presence
-from tonttu.home.heating.settings import COOL, HEAT, SIGNS
+from tonttu.home.heating.settings import HEAT, SIGNS
+from tonttu.home.heating.silence import learn_patience
 from tonttu.home.heating.thermal import Floats, Series
 from tonttu.home.heating.thermostat import Thermostat
 from tonttu.home.history import History
@@ -27,8 +29,6 @@ from tonttu.home.occupancy.model import Occupancy
 from tonttu.home.occupancy.past import Past
 from tonttu.home.occupancy.sensors import TICK_S
 
-_COMFORTS_C = {HEAT: (16, 21, 26), COOL: (-28, -24, -19)}  # The least, usual and most.
-_EARLIER_SLOTS = 24  # The half hours of later settings that a habit already learned weighs.
 _FREE_C = 3  # People, appliances and sun keep a home about this much warmer than outdoors.
 _OVERRIDE_FACTOR = 1.5
 _MOST_OVERRIDES = 30
@@ -49,7 +49,7 @@ def learn_heating(
     rooms, overrides = {}, list(earlier.overrides)
     latest = max((override.time for override in overrides), default=0)
     for name, zone in heating.rooms.items():
-        record = Record(history, Thermostat(heating, zone), home.zone)
+        record = Record(history, Thermostat(heating, zone), home.zone, heating.stale_hours)
         old = earlier.rooms.get(name)
         found = {
             mode: _behaviour(record, mode, old.modes.get(mode) if old else None) for mode in SIGNS
@@ -68,6 +68,7 @@ def learn_heating(
             faults={mode: x for mode, x in found.items() if isinstance(x, str)},
             moves=moves,
             use=use,
+            patience=learn_patience(history, home, served_rooms(home, heating, name)),
         )
         if old:
             overrides += [x for x in _overrides(record, home, old, weights) if x.time > latest]
@@ -106,7 +107,7 @@ def _behaviour(record: Record, mode: str, old: Behaviour | None) -> Behaviour | 
     response, known = fitting.fit(series), np.isfinite(series.temperatures)
     mean = Series(*(column[known] for column in series))
     outdoors, temperature = float(mean.outdoors.mean()), float(mean.temperatures.mean())
-    comfort, sleep = _habits(record, mode, old)
+    comfort, sleep = liked(record, mode, old)
     return Behaviour(
         response=response,
         trial=trial,
@@ -118,24 +119,6 @@ def _behaviour(record: Record, mode: str, old: Behaviour | None) -> Behaviour | 
         outdoors=outdoors,
         temperature=temperature,
     )
-
-
-def _habits(record: Record, mode: str, old: Behaviour | None) -> tuple[float, float]:
-    """Return the owner's own set points for comfort and for the small hours. Ours do not count."""
-    least, usual, most = _COMFORTS_C[mode]
-    starts, modes, celsius, causes = map(np.array, zip(*record.settings, strict=True))
-    times = np.arange(starts[0], record.end, 1800)
-    at = np.searchsorted(starts, times, "right") - 1
-    values, own = SIGNS[mode] * celsius[at], (modes[at] == mode) & (causes[at] != Cause.AGENT)
-    at_night = np.array([1 <= clock_hour(time, record.zone) < 5 for time in times.tolist()])
-
-    def typical(seen: Floats, share: float, earlier: float | None, default: float) -> float:
-        pooled = [*seen, *[earlier] * _EARLIER_SLOTS] if earlier else [*seen] or [default]
-        return float(np.quantile(pooled, share, method="inverted_cdf"))
-
-    plausible = own & (values >= least) & (values <= most)
-    comfort = typical(values[plausible], 6 / 7, old.comfort if old else None, usual)
-    return comfort, typical(values[own & at_night], 0.5, old.sleep if old else None, comfort)
 
 
 def _overrides(

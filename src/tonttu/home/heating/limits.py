@@ -7,6 +7,7 @@ from tonttu.home.heating.settings import Heating
 from tonttu.home.heating.thermostat import Readings, Thermostat, number
 
 LEAST_GAP_S = 600
+HOLD_S = 3 * 3600  # For which a person's setting stands.
 
 
 class ThermostatLimits:

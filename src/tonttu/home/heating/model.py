@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from tonttu.core import InputError
+from tonttu.core.documents import Format
 from tonttu.home.config import Home
 from tonttu.home.heating.fitting import Trial
 from tonttu.home.heating.planning import Day, Outlook, Wishes, build_day, choices_c
@@ -17,7 +17,7 @@ from tonttu.home.heating.settings import HEAT, SIGNS, Heating, Zone
 from tonttu.home.heating.thermal import Floats, Response
 from tonttu.home.heating.units import Unit
 
-VERSION = 1
+_FORMAT = Format("tonttu heating", optional=["rooms", "overrides"])
 
 
 class _Data(BaseModel):
@@ -68,6 +68,7 @@ class RoomModel(_Data):
     faults: dict[str, str]  # Why each other mode cannot.
     moves: list[float] = []  # The `Routine`, flattened. Empty until it is known who is where.
     use: list[float] = []
+    patience: dict[str, int] = {}  # For `Silence`, by served room.
 
     @cached_property
     def routine(self) -> Routine:
@@ -80,7 +81,7 @@ class HeatingModel(_Data):
     """Each room's model, and the overrides so far."""
 
     format: Literal["tonttu heating"] = "tonttu heating"
-    version: int = VERSION
+    version: int = _FORMAT.version
     rooms: dict[str, RoomModel] = {}
     overrides: list[Override] = []
 
@@ -93,17 +94,8 @@ class HeatingModel(_Data):
         """Read what `model_dump_json` gave, less the rooms that home.toml has since changed."""
         if text is None or home.heating is None:
             return cls()
-        try:
-            model = cls.model_validate_json(text)
-        except ValidationError as error:
-            fault = error.errors()[0]["msg"]
-            raise InputError(
-                f"the heating's model is damaged, or of a later release: {fault}"
-            ) from None
-        if model.version != VERSION:
-            raise InputError(
-                f"the heating's model has format version {model.version}, not {VERSION}"
-            )
+        with _FORMAT.parse(text) as data:
+            model = cls.model_validate(data)
         rooms = {
             name: room
             for name, room in model.rooms.items()

@@ -27,7 +27,9 @@ class Setting(NamedTuple):
 class Record:
     """One room's readings in °C, from each change to the next."""
 
-    def __init__(self, history: History, thermostat: Thermostat, zone: tzinfo) -> None:
+    def __init__(
+        self, history: History, thermostat: Thermostat, zone: tzinfo, stale_hours: float
+    ) -> None:
         self.zone, self.end = zone, float(history.times[-1]) if len(history) else 0.0
         readings: dict[str, Hashable] = {}
         for name in thermostat.facts:  # A unit may be on record only from long after its readings.
@@ -49,6 +51,9 @@ class Record:
         self._times, *columns = np.array(rows).T
         self._temperatures, self._set_points, self._outdoors, self._activities, watts = columns
         self._modes = np.array(modes)
+        read = np.isfinite(self._temperatures)
+        changes = self._times[read][np.diff(self._temperatures[read], prepend=np.inf) != 0]
+        self._changes, self._stale_s = np.r_[0, changes], 3600 * stale_hours
         self.unit = thermostat.unit(readings)
         self.power_w = thermostat.zone.power_w
         if (running := watts[watts > 0.2 * np.nanmax(watts, initial=0)]).size:
@@ -58,7 +63,7 @@ class Record:
             self._activities = np.where(np.isnan(watts), self._activities, shares)
 
     def series(self, mode: str) -> Series:
-        """Return the steps. Those in another mode, or with no set point, have no reading."""
+        """Return the steps. Those in another mode, stale, or with no set point have no reading."""
         sign = SIGNS[mode]
         first = self._times[1] if len(self._times) > 1 else self.end
         starts = np.arange(-(-first // STEP_S), self.end // STEP_S) * STEP_S
@@ -69,6 +74,8 @@ class Record:
         in_mode = np.where(self._modes == mode, sign * self._set_points, np.nan)
         set_points = np.where(self._modes == OFF, OFF_C, in_mode)[rows].mean(axis=1)
         temperatures = np.where(np.isnan(set_points), np.nan, sign * self._temperatures[at_start])
+        changed_at = self._changes[np.searchsorted(self._changes, starts, "right") - 1]
+        temperatures[starts - changed_at > self._stale_s] = np.nan
         outdoors = _filled(self._outdoors, ASSUMED_OUTDOORS_C[sign])[at_start]
         activities = self._activities[rows].mean(axis=1)
         if not (activities > 0).any():  # Some thermostats say "idle" whatever they do.
