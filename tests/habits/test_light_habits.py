@@ -21,7 +21,7 @@ from tonttu.live.habits import LightsWithHabits
 from tonttu.live.link import Entity
 from tonttu.live.setup import model_key
 from tonttu.live.store import Store
-from tonttu.trees import Threshold, Tree
+from tonttu.trees import Leaf, Threshold, Tree
 
 from ..web.flat import running_flat
 
@@ -55,6 +55,7 @@ def commands(agent, *events):
     return [x.value for x in agent.run(timed, timed[-1][0] + 1) if x.output == "light.kitchen"]
 
 
+METER = "sensor.kitchen_illuminance"
 ENTER = 10, "binary_sensor.kitchen_motion", "on"
 
 
@@ -127,7 +128,7 @@ def test_a_week_of_corrections_changes_a_habit(model, by_hand):
 def test_the_lamps_own_light_is_in_no_row(model):
     history = lived(None, 2, lamp_lux=900).history
     stays = record_stays(history, HOME, model, ["hall"])["hall"]  # It has no window.
-    assert {moment.row[LUX] for stay in stays for moment in stay} - {None} == {0}
+    assert {moment.row[LUX] for stay in stays for moment in stay.moments} == {0}
 
 
 def test_a_replay_decides_as_the_closed_loop_does(model):
@@ -141,10 +142,23 @@ def test_a_replay_decides_as_the_closed_loop_does(model):
 
 def test_a_tree_that_knows_daylight_overrules_the_usual_limit_until_well_past_its_own(model):
     model = written(model, "light.kitchen", Threshold(LUX, 200, WANTED, UNWANTED))
-    meter = "sensor.kitchen_illuminance"
-    events = [(0, meter, "150"), ENTER, (11, meter, "350"), (40, meter, "430")]
+    events = [(0, METER, "150"), ENTER, (11, METER, "350"), (40, METER, "430")]
     assert commands(build_agent(HOME, model), *events) == ["on"]
-    assert commands(build_agent(HOME, model), *events, (50, meter, "500")) == ["on", "off"]
+    assert commands(build_agent(HOME, model), *events, (50, METER, "500")) == ["on", "off"]
+
+
+def test_a_light_sensor_that_is_silent_or_lost_leaves_nobody_in_the_dark(model):
+    seldom, often = Leaf(WANTED, {WANTED: 5}), Leaf(UNWANTED, {UNWANTED: 50})
+    model = written(model, "light.kitchen", Threshold(LUX, 200, seldom, often))
+    for reading in (-4 * 3600, METER, "0"), (0, METER, "unavailable"):
+        assert commands(build_agent(HOME, model), reading, ENTER) == ["on"]
+
+
+def test_daylight_does_not_put_out_what_a_person_lit_while_they_stay(model):
+    agent = build_agent(HOME, written(model, "light.kitchen", None))
+    press = 20, "light.kitchen", "on", Cause.PERSON
+    moves = [(t, ENTER[1], ("off", "on")[t // 30 % 2]) for t in range(60, 1500, 30)]
+    assert commands(agent, (0, METER, "500"), ENTER, press, *moves) == []
 
 
 def test_a_press_is_not_undone_while_the_room_stays_in_use(model):

@@ -1,7 +1,5 @@
 """Several people, guests and pets, against the simulator's truth."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -95,8 +93,7 @@ def test_a_cat_neither_lights_an_empty_home_nor_hides_the_absence(learned):
     truth = case.later.truth
 
     def lit_while_away(home, model):
-        # Habits would keep some lights off, which is no doing of the occupancy model's.
-        lit = truth.lit_by(replay(case.later.history, home, replace(model, habits={})))
+        lit = truth.lit_by(replay(case.later.history, home, model))
         return sum(hours(intersect(spans, truth.away)) for spans in lit.values())
 
     unaware = case.home.model_copy(update={"pets": 0, "people": ()})

@@ -1,12 +1,13 @@
-"""The deciders that switch lights on as their habits say. Switching off is left to the others."""
+"""The deciders that switch lights on, and keep them on, as their habits say."""
 
 from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple
 
 from tonttu.agent import Cause, Context, Decider, Event, Reason
 from tonttu.home.config import Home
-from tonttu.home.habits.habit import LUX, SEEN, WANTED, Habit, Row, because, heeds_daylight
+from tonttu.home.habits.habit import KEPT_S, LUX, SEEN, WANTED, Habit, Row, because, heeds_daylight
 from tonttu.home.habits.levels import NEAR_PCT, dim_to, level_reading, percent
-from tonttu.home.habits.moments import DaylightMeter, Watcher
+from tonttu.home.habits.moments import EVERY_S, DaylightMeter, Watcher, lux_sensor
 from tonttu.home.history import OFF, ON
 from tonttu.trees import Tree
 
@@ -19,17 +20,24 @@ _AFTER_S = 0.001  # By then a wish has been commanded, or has lost.
 
 
 def habit_deciders(home: Home, habits: Mapping[str, Habit], why: Why) -> list[Decider]:
-    """Return the deciders for the habits that are in use. They need a `TellingLighting`."""
-    used = {light: habit for light, habit in habits.items() if habit.in_use}
-    return [DaylightMeter(home), Habits(home, used, why), _InDaylight(used)] if used else []
+    """Return the deciders for the habits. They need a `TellingLighting`."""
+    return [DaylightMeter(home), Habits(home, habits, why), _InDaylight(habits)] if habits else []
 
 
 def _despite_daylight(light: str) -> str:
     return f"Wish for {light} in daylight"
 
 
+class _Keeping(NamedTuple):
+    light: str
+    until: float
+
+
 class Habits(Watcher):
-    """Keeps an unlit light off in a room in use, until its tree says that it is wanted."""
+    """Keeps an unlit light off in a room in use, until its tree says that it is wanted.
+
+    It also keeps a light as a person set it through that stay, and on where people leave it on.
+    """
 
     priority = 0.25  # Below the timers of a room whose sensors have failed.
 
@@ -42,7 +50,8 @@ class Habits(Watcher):
         super().__init__(home, self._lights)
         self._room_of = {light: name for name, own in self._lights.items() for light in own}
         self.inputs = {*self.inputs, *self._room_of}
-        self._refused: set[str] = set()  # Switched off by a person in this stay.
+        self._pressed: dict[str, Hashable] = {}  # As a person has left each in this stay.
+        self._keepings: dict[str, _Keeping] = {}
         self._out_at: dict[str, float] = {}  # When a stay last ended with the light on.
         self._dimmings: dict[Hashable, tuple[str, Reason, int]] = {}  # By timer.
 
@@ -50,21 +59,28 @@ class Habits(Watcher):
         light, value, cause = event
         if (room := self._room_of.get(light)) is None:
             super().on_event(context, event)
-        elif room not in self._stays or cause is Cause.AGENT or context.in_shadow(light):
-            return
-        elif value == ON:
-            self._refused.discard(light)
-            context.release(light)
-        elif value == OFF and cause is Cause.PERSON:
-            self._refused.add(light)
-            context.publish(_despite_daylight(light), None)
-            text = f"A person switched it off, and {room} has been in use ever since."
-            context.want(light, OFF, Reason(text))
+        elif cause is not Cause.AGENT and value in (ON, OFF) and not context.in_shadow(light):
+            self._let_go(context, light)
+            if cause is Cause.PERSON and room in self._stays:
+                self._pressed[light] = value
+                text = f"A person switched it {value}, and {room} has been in use ever since."
+                context.publish(_despite_daylight(light), text if value == ON else None)
+                context.want(light, value, Reason(text))
+            elif value != self._pressed.get(light, OFF):
+                self._withdraw(context, light)
 
     def on_timer(self, context: Context, key: Hashable) -> None:
-        if key not in self._dimmings:
+        if isinstance(key, _Keeping):
+            if self.any_in_use(context) and context.now < key.until:
+                context.wake_at(context.now + EVERY_S, key)
+            else:
+                self._let_go(context, key.light)
+        elif key in self._dimmings:
+            self._dim(context, key)
+        else:
             super().on_timer(context, key)
-            return
+
+    def _dim(self, context: Context, key: Hashable) -> None:
         light, reason, level_pct = self._dimmings.pop(key)
         # Setting a level also lights a lamp, so it must not get past whatever stopped that.
         if context.value(light) == ON and self._why(light) == reason:
@@ -72,26 +88,51 @@ class Habits(Watcher):
 
     def on_moment(self, context: Context, room: str, row: Row, *, fresh: bool) -> None:
         for light in self._lights[room]:
-            if light in self._refused:
-                continue
+            if row[SEEN]:
+                self._let_go(context, light)
             habit = self._habits[light]
+            if (
+                light in self._pressed
+                or light in self._keepings
+                or not (habit.wanted or habit.level)
+            ):
+                continue
             tree = habit.wanted.tree if habit.wanted else None
             if context.value(light) == ON:
-                if tree and heeds_daylight(tree):
+                if tree and self._knows_daylight(context, room, tree):
                     self._review_daylight(context, light, tree, row)
+                else:
+                    context.publish(_despite_daylight(light), None)
             elif tree and tree.predict_one(row) != WANTED and not self._waved(context, light, row):
                 context.publish(_despite_daylight(light), None)
                 context.want(light, OFF, _reason(room, tree, row))
             else:
                 self._light(context, light, row)
 
-    def on_leaving(self, context: Context, room: str) -> None:
+    def on_leaving(self, context: Context, room: str, row: Row) -> None:
         for light in self._lights[room]:
-            if context.value(light) == ON:
-                self._out_at[light] = context.now
-            self._refused.discard(light)
+            if light in self._keepings:  # People were expected back, but did not come.
+                continue
+            self._withdraw(context, light)
+            if context.value(light) != ON:
+                continue
+            self._out_at[light], kept = context.now, self._habits[light].kept
+            if kept and row[SEEN] and kept.wants(row) and self.any_in_use(context):
+                text = f"People have left {room}, but they leave this light on"
+                context.want(light, ON, Reason(f"{text}{because(kept.tree, row)}."))
+                self._keepings[light] = keeping = _Keeping(light, context.now + KEPT_S)
+                context.wake_at(context.now + EVERY_S, keeping)
+
+    def _withdraw(self, context: Context, light: str) -> None:
+        self._pressed.pop(light, None)
+        context.release(light)
+        context.publish(_despite_daylight(light), None)
+
+    def _let_go(self, context: Context, light: str) -> None:
+        """Stop keeping a light on, if that is being done."""
+        if keeping := self._keepings.pop(light, None):
+            context.cancel(keeping)
             context.release(light)
-            context.publish(_despite_daylight(light), None)
 
     def _waved(self, context: Context, light: str, row: Row) -> bool:
         return bool(row[SEEN]) and context.now < self._out_at.get(light, 0) + _WAVE_S
@@ -110,12 +151,15 @@ class Habits(Watcher):
                 self._dimmings[room, light] = light, reason, level_pct
                 context.wake_at(context.now + _AFTER_S, (room, light))
         context.want(light, ON, reason)
-        if habit.wanted and heeds_daylight(habit.wanted.tree):
+        if habit.wanted and self._knows_daylight(context, room, habit.wanted.tree):
             context.publish(_despite_daylight(light), reason.text)
 
+    def _knows_daylight(self, context: Context, room: str, tree: Tree) -> bool:
+        blind = LUX in tree.columns and context.readings.get(lux_sensor(room)) is None
+        return heeds_daylight(tree) and not blind
+
     def _review_daylight(self, context: Context, light: str, tree: Tree, row: Row) -> None:
-        lux, sensor = row[LUX], _despite_daylight(light)
-        dimmer = {**row, LUX: lux / _MARGIN} if isinstance(lux, float) else row
+        sensor, dimmer = _despite_daylight(light), {**row, LUX: row[LUX] / _MARGIN}
         if tree.predict_one(row) == WANTED:
             if context.readings.get(sensor) is None:
                 context.publish(sensor, _reason(self._room_of[light], tree, row).text)

@@ -1,41 +1,41 @@
 """What has been learned of one light, and the same in sentences."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from tonttu.trees import Tree
 from tonttu.trees.conditions import Conditions, Within, branches, narrowed, simplified
-from tonttu.trees.nodes import Leaf, Node
+from tonttu.trees.nodes import Leaf, Node, walk
 
 # Every column is a number, and a yes is 1. Two-way questions spread few presses least thinly.
-HOUR, LUX, SUN, UNUSED, WEEKEND, SEEN = "hour", "lux", "sun", "unused_min", "weekend", "seen"
+HOUR, LUX, SUN, WEEKEND, SEEN = "hour", "lux", "sun", "weekend", "seen"
+UNUSED, USED = "unused_min", "used_min"
 WANTED, UNWANTED = "wanted", "not wanted"
 STEPS_AN_HOUR = 4
-_FROM = "from "
+KEPT_S = 3600  # The longest that a light is kept on for people who have left its room.
+FROM, TO = "from ", "to "  # With a room's name: where the last movement before or after a stay was.
+_WAYS = {FROM: "come from", TO: "go to"}
 _AMOUNTS = {
     LUX: "the daylight is {} lux",
     SUN: "the sun is {}° high",
     UNUSED: "the room has been unused for {} min",
+    USED: "the room has been in use for {} min",
 }
 _NO_OR_YES = {
     WEEKEND: ("it is a weekday", "it is the weekend"),
     SEEN: ("its sensor has not yet seen movement", "its sensor has seen movement"),
 }
+_STAYING = {WANTED: "it stays on after people leave", UNWANTED: "it goes out after people leave"}
 
-Row = Mapping[str, float | None]
-
-
-def came_from(room: str) -> str:
-    """Return the column that tells whether the last movement before a stay was in `room`."""
-    return _FROM + room
+Row = Mapping[str, float]
 
 
-def columns(rooms: Iterable[str]) -> list[str]:
-    """Return the columns of a home with these sensed rooms."""
-    return [HOUR, *_AMOUNTS, *_NO_OR_YES, *map(came_from, rooms)]
+def columns(rooms: Iterable[str], way: str = FROM) -> list[str]:
+    """Return the columns of a home with these sensed rooms: on arriving, or with TO on leaving."""
+    return [HOUR, *_AMOUNTS, *_NO_OR_YES, *(way + room for room in rooms)]
 
 
 class Finding(NamedTuple):
@@ -45,6 +45,14 @@ class Finding(NamedTuple):
     mistakes: int
     mistakes_without: int  # Of what would have been done with no tree.
 
+    def wants(self, row: Row) -> bool:
+        """Tell whether the tree's answer is `WANTED`."""
+        return bool(self.tree.predict_one(row) == WANTED)
+
+    def ever_says(self, label: str) -> bool:
+        """Tell whether the tree has this answer for any row."""
+        return any(isinstance(node, Leaf) and node.label == label for node in walk(self.tree.root))
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Habit:
@@ -53,16 +61,25 @@ class Habit:
     presses: int
     wanted: Finding | None  # Its labels are WANTED and UNWANTED.
     level: Finding | None  # Its labels are percentages.
+    kept: Finding | None = None  # Whether it is still WANTED as people leave for another room.
+
+    @property
+    def findings(self) -> tuple[Finding | None, ...]:
+        """`wanted`, `level` and `kept`."""
+        return self.wanted, self.level, self.kept
 
     @property
     def in_use(self) -> bool:
         """Whether it changes anything."""
-        return bool(self.wanted or self.level)
+        return any(self.findings)
 
     def sentences(self) -> list[str]:
-        """Say when the light is wanted, and how bright."""
-        said = _sentences(self.wanted.tree, "it is {}") if self.wanted else []
-        return said + (_sentences(self.level.tree, "it is set to {}%") if self.level else [])
+        """Say when the light is wanted, how bright, and when it stays on."""
+        outcomes = "it is {}".format, "it is set to {}%".format, _STAYING.__getitem__
+        found = zip(self.findings, outcomes, strict=True)
+        return [
+            x for finding, outcome in found if finding for x in _sentences(finding.tree, outcome)
+        ]
 
 
 def heeds_daylight(tree: Tree) -> bool:
@@ -75,28 +92,28 @@ def because(tree: Tree, row: Row) -> str:
     node: Node = tree.root
     met = Conditions()
     while not isinstance(node, Leaf):
-        if (value := row[column := node.column]) is None:
-            return " at times like this"
+        value = row[column := node.column]
         side, node = next(x for x in branches(node) if value <= cast(Within, x[0]).high)
         met = narrowed(met, column, side)
     return f" when {_describe(met)}" if met else ""
 
 
-def _sentences(tree: Tree, outcome: str) -> list[str]:
+def _sentences(tree: Tree, outcome: Callable[[Any], str]) -> list[str]:
     rules, usual = simplified(tree.root)
-    said = [f"When {_describe(when)}, {outcome.format(label)}." for when, label in rules]
-    return [*said, f"{'Otherwise' if rules else 'At any time'}, {outcome.format(usual)}."]
+    said = [f"When {_describe(when)}, {outcome(label)}." for when, label in rules]
+    return [*said, f"{'Otherwise' if rules else 'At any time'}, {outcome(usual)}."]
 
 
 @lru_cache(maxsize=1024)
 def _describe(conditions: Conditions) -> str:
     spans = cast(dict[str, Within], dict(conditions))
-    rooms = {x.removeprefix(_FROM): spans.pop(x).high >= 1 for x in [*spans] if x.startswith(_FROM)}
-    said = [_words(column, span) for column, span in spans.items()]
-    if any(rooms.values()):
-        said.append(f"people come from {max(rooms, key=rooms.__getitem__)}")
-    elif rooms:
-        said.append(f"people do not come from {' or '.join(rooms)}")
+    said = [_words(x, span) for x, span in spans.items() if not x.startswith((FROM, TO))]
+    for way, verb in _WAYS.items():
+        rooms = {x.removeprefix(way): spans[x].high >= 1 for x in spans if x.startswith(way)}
+        if any(rooms.values()):
+            said.append(f"people {verb} {max(rooms, key=rooms.__getitem__)}")
+        elif rooms:
+            said.append(f"people do not {verb} {' or '.join(rooms)}")
     return " and ".join(said)
 
 

@@ -14,29 +14,31 @@ from astral.sun import elevation
 from tonttu.agent import Context, Decider, Event
 from tonttu.home.config import Home
 from tonttu.home.habits.habit import (
+    FROM,
     HOUR,
     LUX,
     SEEN,
     STEPS_AN_HOUR,
     SUN,
+    TO,
     UNUSED,
+    USED,
     WEEKEND,
     Row,
-    came_from,
 )
 from tonttu.home.history import OFF, ON
 from tonttu.home.lighting.daylight import Daylight
 from tonttu.home.lighting.decider import Lighting
 
 EVERY_S = 60
-_LONG_UNUSED_MIN = 240.0  # More is not told apart, so a restart or a holiday changes nothing.
+_LONG_MIN = 240.0  # More is not told apart, so a restart or a holiday changes nothing.
 
 
 def _use_sensor(room: str) -> str:
     return f"Use of {room}"
 
 
-def _lux_sensor(room: str) -> str:
+def lux_sensor(room: str) -> str:
     return f"Lux of daylight in {room}"
 
 
@@ -59,7 +61,7 @@ class DaylightMeter(Daylight):
         for name in names:
             readings = (self._meters[x].daylight_lux for x in self._rooms[name].illuminance)
             known = (float(lux) for lux in readings if lux is not None)
-            context.publish(_lux_sensor(name), min(known, default=None))
+            context.publish(lux_sensor(name), min(known, default=None))
 
 
 @dataclass(slots=True)
@@ -81,9 +83,12 @@ class Watcher(Decider):
         self._sensed = {
             x: name for name, room in home.rooms.items() for x in room.motion + room.presence
         }
-        self._froms = {room: came_from(room) for room in self._sensed.values()}
+        self._ways = {
+            way: {room: way + room for room in self._sensed.values()} for way in (FROM, TO)
+        }
+        self._all_uses = list(map(_use_sensor, self._ways[TO]))
         self._uses = {_use_sensor(room): room for room in rooms}
-        self._meters = {_lux_sensor(room): room for room in rooms}
+        self._meters = {lux_sensor(room): room for room in rooms}
         self.inputs: Collection[str] = {*self._sensed, *self._uses, *self._meters}
         self._observer = None
         if home.latitude is not None and home.longitude is not None:
@@ -97,8 +102,12 @@ class Watcher(Decider):
         """React to a moment. It is `fresh` as a stay begins, and at the first movement in it."""
 
     @abstractmethod
-    def on_leaving(self, context: Context, room: str) -> None:
+    def on_leaving(self, context: Context, room: str, row: Row) -> None:
         """React to the end of a stay."""
+
+    def any_in_use(self, context: Context) -> bool:
+        """Tell whether any room of the home is in use."""
+        return any(context.readings.get(sensor) == ON for sensor in self._all_uses)
 
     def on_event(self, context: Context, event: Event) -> None:
         name, value, _ = event
@@ -118,7 +127,7 @@ class Watcher(Decider):
         elif stay := self._stays.pop(room := self._uses[name], None):
             self._left[room] = context.now, stay
             context.cancel(room)
-            self.on_leaving(context, room)
+            self.on_leaving(context, room, self._row(context, room, stay, TO, self._last_rooms[1]))
 
     def on_timer(self, context: Context, key: Hashable) -> None:
         self._moment(context, str(key), fresh=False)
@@ -134,16 +143,23 @@ class Watcher(Decider):
         self._moment(context, room, fresh=True)
 
     def _moment(self, context: Context, room: str, *, fresh: bool) -> None:
-        stay, clock = self._stays[room], datetime.fromtimestamp(context.now, self._zone)
-        lux = context.readings.get(_lux_sensor(room))
-        row = {
+        stay = self._stays[room]
+        context.wake_at((context.now // EVERY_S + 1) * EVERY_S, room)
+        self.on_moment(
+            context, room, self._row(context, room, stay, FROM, stay.before), fresh=fresh
+        )
+
+    def _row(self, context: Context, room: str, stay: _Stay, way: str, other: str | None) -> Row:
+        """Daylight that is not known counts as none, since a light sensor falls silent at night."""
+        clock = datetime.fromtimestamp(context.now, self._zone)
+        lux = context.readings.get(lux_sensor(room))
+        return {
             HOUR: clock.hour + clock.minute * STEPS_AN_HOUR // 60 / STEPS_AN_HOUR,
             WEEKEND: float(clock.weekday() >= 5),
-            LUX: lux if isinstance(lux, float) else None,
-            SUN: round(elevation(self._observer, clock), 1) if self._observer else None,
-            UNUSED: min(float((stay.began - stay.unused_since) // 60), _LONG_UNUSED_MIN),
+            LUX: lux if isinstance(lux, float) else 0.0,
+            SUN: round(elevation(self._observer, clock), 1) if self._observer else -90.0,
+            UNUSED: min(float((stay.began - stay.unused_since) // 60), _LONG_MIN),
+            USED: min((context.now - stay.began) // 60, _LONG_MIN),
             SEEN: float(stay.seen),
-            **{column: float(other == stay.before) for other, column in self._froms.items()},
+            **{column: float(name == other) for name, column in self._ways[way].items()},
         }
-        context.wake_at((context.now // EVERY_S + 1) * EVERY_S, room)
-        self.on_moment(context, room, row, fresh=fresh)

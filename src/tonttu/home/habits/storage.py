@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
-from tonttu.home.habits.habit import UNWANTED, WANTED, Finding, Habit, columns
+from tonttu.home.habits.habit import TO, UNWANTED, WANTED, Finding, Habit, columns
 from tonttu.trees import Leaf, Threshold, Tree
 from tonttu.trees.nodes import walk
 
@@ -42,17 +42,20 @@ class StoredHabit(BaseModel):
     presses: NonNegativeInt
     wanted: _Finding | None
     level: _Finding | None
+    kept: _Finding | None = None
 
     @classmethod
     def of(cls, habit: Habit) -> Self:
         """Return a habit's stored form."""
-        wanted, level = (_Finding.of(x) if x else None for x in (habit.wanted, habit.level))
-        return cls(presses=habit.presses, wanted=wanted, level=level)
+        wanted, level, kept = (_Finding.of(x) if x else None for x in habit.findings)
+        return cls(presses=habit.presses, wanted=wanted, level=level, kept=kept)
 
     def build(self, rooms: Collection[str]) -> Habit:
         """Return the habit, in a home with these sensed rooms, or raise `ValueError`."""
+        arriving, leaving, either = columns(rooms), columns(rooms, TO), (WANTED, UNWANTED)
         return Habit(
             self.presses,
-            self.wanted.build(columns(rooms), (WANTED, UNWANTED)) if self.wanted else None,
-            self.level.build(columns(rooms), range(1, 101)) if self.level else None,
+            self.wanted.build(arriving, either) if self.wanted else None,
+            self.level.build(arriving, range(1, 101)) if self.level else None,
+            self.kept.build(leaving, either) if self.kept else None,
         )
