@@ -114,7 +114,8 @@ def test_locks_ovens_and_the_rooms_lights_are_never_targets():
 
 
 @pytest.mark.parametrize(
-    "damage", [("{", "["), ('"moments"', '"m"'), (", null]", "]"), ('t": [0, 0', 't": [0, -1')]
+    "damage",
+    [("{", "["), ('"moments"', '"m"'), (", null]", "]"), ('"account": [', '"account": [-1')],
 )
 def test_damaged_text_is_refused(damage):
     with pytest.raises(InputError):
