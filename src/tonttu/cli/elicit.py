@@ -9,7 +9,7 @@ import typer
 
 from tonttu.cli.options import AsJson, check_outputs
 from tonttu.cli.showing import Bars, show_json, show_table, warn
-from tonttu.core import InputError, Place, write_files
+from tonttu.core import InputError, Place, printable, write_files
 
 if TYPE_CHECKING:
     from tonttu import regret
@@ -120,7 +120,7 @@ def _converse(
             break
         typer.echo(f"\n{_standing(interview)}\nQuestion {interview.asked + 1}.", err=aside)
         for line in question.text.split("\n"):
-            typer.echo(_printable(line), err=aside)
+            typer.echo(printable(line), err=aside)
         if (said := _listen(question.kind == "bound", aside)) == "quit":
             break
         try:
@@ -178,7 +178,7 @@ def _conclude(interview: "regret.Interview", as_json: bool) -> None:
     typer.echo()
     worth = [(name, f"{weight:.3g}") for name, weight in weights]
     for header, rows in (["Weight", "Best guess"], worth), (["State", "Action"], policy):
-        show_table(header, [[*map(_printable, row)] for row in rows[:_ROWS]])
+        show_table(header, [[*map(printable, row)] for row in rows[:_ROWS]])
         if len(rows) > _ROWS:
             typer.echo(f"--json lists all {len(rows):,} {header[0].lower()}s.")
     typer.echo(f"Questions asked: {interview.asked}. {_standing(interview)}")
@@ -245,7 +245,7 @@ def _show_simulated(rows: list[dict[str, Any]], plot: Path, as_json: bool) -> No
         return
     cells = (
         [
-            _printable(row["problem"]),
+            printable(row["problem"]),
             row["strategy"],
             row["questions"],
             100 * row["regret_left"][-1],
@@ -254,8 +254,3 @@ def _show_simulated(rows: list[dict[str, Any]], plot: Path, as_json: bool) -> No
     )
     show_table(["Problem", "Strategy", "Questions", "Regret left, %"], cells)
     typer.echo(f"These are means over simulated people. The plot is in {plot}.")
-
-
-def _printable(text: str) -> str:
-    """Keep a model's names from steering the terminal."""
-    return str(InputError(text))

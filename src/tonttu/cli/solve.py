@@ -10,7 +10,7 @@ import typer
 
 from tonttu.cli.options import AsJson, check_outputs
 from tonttu.cli.showing import Bars, show_json, show_table
-from tonttu.core import InputError, read_text
+from tonttu.core import InputError, printable, read_text
 
 if TYPE_CHECKING:
     from tonttu import mdp, pomdp
@@ -179,17 +179,13 @@ def _solve_mdp(file: Path, options: _Options, show: Callable[[str], None]) -> _R
         "values": values,
     }
     rows = [
-        [_plain(state), "" if action is None else _plain(action), f"{value:.6g}"]
+        [printable(str(state)), "" if action is None else printable(str(action)), f"{value:.6g}"]
         for state, action, value in zip(states[:_ROWS], actions, values, strict=False)
     ]
     lines = [f"The start is worth {start:.7g}, within {bound:.2g} ({facts['status']})."]
     if len(states) > _ROWS:
         lines.insert(0, f"These are {_ROWS} of {len(states):,} states; --json lists all.")
     return _Result(solution, facts, lines, rows)
-
-
-def _plain(name: object) -> str:
-    return str(name) if str(name).isprintable() else repr(name)
 
 
 def _between(lower: float, upper: float) -> str:

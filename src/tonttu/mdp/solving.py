@@ -1,6 +1,5 @@
 """Running any method until its answer is good enough, or its budget is spent."""
 
-import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tonttu.core import InputError, did_you_mean
+from tonttu.core import InputError
 from tonttu.core.distributions import numbers
 from tonttu.mdp._bounds import Backup
 from tonttu.mdp._kernel import Floats
@@ -23,6 +22,7 @@ from tonttu.mdp.iteration import (
 )
 from tonttu.mdp.linear_program import linear_program
 from tonttu.mdp.model import MDP
+from tonttu.mdp.options import check_name, checked_seconds
 from tonttu.mdp.solution import Interrupted, Progress, Solution
 
 # A method takes the model, a first backup and the tolerance. It yields a backup after each round,
@@ -63,7 +63,8 @@ def solve(
     (array([ 9., 10.]), array([1, 0]), True)
     """
     began = time.monotonic()
-    _check_options(method, tolerance, iterations, seconds)
+    deadline = began + checked_seconds(seconds)
+    _check_options(method, tolerance, iterations)
     run = _METHODS[method]
     if not isinstance(model, MDP):
         if not hasattr(model, "suited"):
@@ -78,7 +79,6 @@ def solve(
     else:
         rounds = run(model, best, tolerance)
     done = stuck = 0
-    deadline = began + (math.inf if seconds is None else seconds)
     try:
         with closing(rounds):
             while best.error_bound > tolerance and done < iterations and stuck < _PATIENCE:
@@ -98,16 +98,12 @@ def solve(
     return _solution(model, best, tolerance, done)
 
 
-def _check_options(method: str, tolerance: float, iterations: int, seconds: float | None) -> None:
-    if method not in _METHODS:
-        hint = did_you_mean(str(method), METHODS) or f" There are {', '.join(METHODS)}"
-        raise InputError(f"there is no method {method!r}.{hint}")
+def _check_options(method: str, tolerance: float, iterations: int) -> None:
+    check_name(method, METHODS, "method")
     if not tolerance > 0:
         raise InputError(f"the tolerance must be above 0, not {tolerance}")
     if not iterations >= 0:
         raise InputError(f"iterations must be 0 or more, not {iterations}")
-    if seconds is not None and not seconds >= 0:
-        raise InputError(f"seconds must be 0 or more, not {seconds}")
 
 
 def first_values(states: int, given: Solution | ArrayLike | None, what: str) -> Floats:

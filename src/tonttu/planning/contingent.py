@@ -72,6 +72,18 @@ def _where(condition: Condition, holds: dict[int, int], worlds: int) -> int:
     return worlds
 
 
+def _applicable(
+    operators: list[Operator], holds: dict[int, int], worlds: int
+) -> Iterator[Operator]:
+    """Yield the operators whose precondition holds in every world."""
+    for operator in operators:
+        for literal in operator.precondition:
+            if holds[literal] != worlds:
+                break
+        else:
+            yield operator
+
+
 class _Holds(dict[int, int]):
     """The worlds in which each literal and disjunction holds, worked out when first asked for."""
 
@@ -181,9 +193,7 @@ class _Planner:
     ) -> Iterator[tuple[Operator, _Belief]]:
         """Yield each of the operators that applies in every world, and where it leads."""
         worlds = belief.worlds
-        for operator in operators:
-            if _where(operator.precondition, holds, worlds) != worlds:
-                continue
+        for operator in _applicable(operators, holds, worlds):
             if not operator.effects and not operator.conditional:
                 yield operator, belief
                 continue

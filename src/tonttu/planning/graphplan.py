@@ -170,7 +170,7 @@ class _Graph:
 
     def _covers(self, goals: int, depth: int) -> Iterator[tuple[int, ...]]:
         """Yield sets of moves, no two of them mutex, that give all the goals at that level."""
-        level = self.levels[depth]
+        level, wanted = self.levels[depth], [(1 << x, self._givers[x]) for x in members(goals)]
         waiting: list[tuple[int, int, tuple[int, ...]]] = [(goals, level.moves, ())]
         while waiting:
             self._budget.spend()
@@ -178,7 +178,7 @@ class _Graph:
             if not left:
                 yield chosen
                 continue
-            options = min((self._givers[x] & allowed for x in members(left)), key=int.bit_count)
+            options = min([by & allowed for goal, by in wanted if left & goal], key=int.bit_count)
             branches = []
             for number in members(options):  # The move that keeps the goal comes first.
                 others = allowed & ~level.move_mutexes[number]

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tonttu.core import InputError, Limit, did_you_mean
+from tonttu.core import InputError, Limit
 from tonttu.mdp import Interrupted
+from tonttu.mdp.options import check_name
 from tonttu.pomdp.model import POMDP
 from tonttu.pomdp.point_based import load_kernels, point_based
 from tonttu.pomdp.qmdp import qmdp
@@ -101,9 +102,7 @@ def _check_options(
 ) -> None:
     if not isinstance(model, POMDP):
         raise InputError(f"a POMDP is needed, such as `read` gives, not {type(model).__name__}")
-    if method not in METHODS:
-        hint = did_you_mean(str(method), METHODS) or f" There are {', '.join(METHODS)}"
-        raise InputError(f"there is no method {method!r} for a POMDP.{hint}")
+    check_name(method, METHODS, "POMDP method")
     if not gap > 0:
         raise InputError(f"the gap must be above 0, not {gap}")
     for name, amount in (("seconds", seconds), ("iterations", iterations), ("memory", memory_mb)):

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from tonttu.core import InputError, Limit
 from tonttu.mdp._kernel import Flags, Floats
+from tonttu.mdp.options import check_name
 from tonttu.regret import transcripts
 from tonttu.regret._belief import Belief, Evidence, Prior
 from tonttu.regret._knowledge import Knowledge
-from tonttu.regret._options import check_name
 from tonttu.regret._outlook import Advice, DoubtfulOutlook, Outlook
 from tonttu.regret.nondominated import Nondominated
 from tonttu.regret.problem import Problem

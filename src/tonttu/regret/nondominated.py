@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from tonttu.core import InputError
 from tonttu.mdp._kernel import Floats, Integers
+from tonttu.mdp.options import check_name, checked_seconds
 from tonttu.regret._belief import Belief, Prior
 from tonttu.regret._corners import Corners
-from tonttu.regret._options import check_name, checked_seconds
 from tonttu.regret._planner import Planner
 from tonttu.regret._program import Program
 from tonttu.regret.adversaries import Attack

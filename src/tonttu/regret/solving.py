@@ -10,10 +10,10 @@ import numpy as np
 from tonttu import mdp
 from tonttu.core import InputError
 from tonttu.mdp._kernel import Floats, Integers
+from tonttu.mdp.options import check_name, checked_seconds
 from tonttu.mdp.policies import Policy, action_chances
 from tonttu.regret._corners import FREE
 from tonttu.regret._game import Game, Standoff
-from tonttu.regret._options import check_name, checked_seconds
 from tonttu.regret._planner import Planner
 from tonttu.regret.adversaries import Adversary, Alternating, MixedInteger, Relaxation, Vertices
 from tonttu.regret.flat.arena import STATES, BranchAndBound

@@ -1,4 +1,4 @@
-"""Checks of the options that several solvers take."""
+"""Checks of the options that the solvers here, and those built on them, take."""
 
 import math
 from collections.abc import Collection
