@@ -1,7 +1,7 @@
-"""tonttu.rules beside CLIPS 6.4 (clipspy): event streams, loading, memory and classic programs.
+"""tonttu.rules beside CLIPS 6.4 (clipspy): event streams, loading, memory and whole programs.
 
 Times are CPU time, the best of several turns. `--data` is the `examples` folder of CLIPS's source,
-for Manners, Waltz and Sudoku; without it, those are left out.
+for Manners, Waltz, Sudoku and the puzzles; without it, those are left out.
 """
 
 import argparse
@@ -31,6 +31,28 @@ PROGRAMS = {
     "Sudoku, puzzle 17": [*SUDOKU, "sudoku/puzzles/grid3x3-p17.clp"],
     "River crossing": ["benchmarks/river.clp"],
     "Zebra": ["zebra.clp"],
+    "Word sum": ["wordgame.clp"],
+}
+IDIOMS = {
+    "Transitive closure, 150 edges": """
+        (defrule make => (loop-for-count (?i 150) (assert (edge ?i (+ ?i 1)))))
+        (defrule base (edge ?a ?b) => (assert (path ?a ?b)))
+        (defrule step (path ?a ?b) (edge ?b ?c) (not (path ?a ?c)) => (assert (path ?a ?c)))""",
+    "Least first by `not`, 1,000 facts": """
+        (defrule make => (loop-for-count (?i 1000) (assert (n (mod (* ?i 7919) 10007)))))
+        (defrule least ?f <- (n ?x) (not (n ?y&:(< ?y ?x))) => (retract ?f) (assert (done ?x)))""",
+    "Swapping in a multifield of 40": """
+        (defrule make => (bind ?all (create$))
+          (loop-for-count (?i 40) (bind ?all (create$ ?all (mod (* ?i 7919) 101))))
+          (assert (row ?all)))
+        (defrule swap ?f <- (row $?a ?x ?y&:(< ?y ?x) $?b)
+          => (retract ?f) (assert (row ?a ?y ?x ?b)))""",
+    "`forall` over 3,000 tasks": """
+        (deftemplate task (slot id) (slot state))
+        (defrule make => (loop-for-count (?i 3000) (assert (task (id ?i) (state waiting))
+          (needs (+ ?i 1) ?i) (needs (+ ?i 1) (+ 1 (div ?i 2))))))
+        (defrule start ?t <- (task (id ?i) (state waiting))
+          (forall (needs ?i ?j) (task (id ?j) (state done))) => (modify ?t (state done)))""",
 }
 
 
@@ -164,13 +186,21 @@ def memory():
             print(f"| {count:,} | {sys.getallocatedblocks():,} |")
 
 
-def classics(data, folder):
-    table("Program, from text to result", "Tonttu", "CLIPS", "Speed-up")
-    for name, files in PROGRAMS.items():
+def programs(data):
+    """Yield each program's name, its text, and any file of facts."""
+    for name, files in PROGRAMS.items() if data else ():
         text = "\n".join((data / file).read_text() for file in files if file.endswith(".clp"))
-        program = folder / "program.clp"
-        program.write_text(text.replace("atan2", "own-atan2"))  # CLIPS 6.4 has one built in.
         facts = data / files[-1] if files[-1].endswith(".fct") else None
+        yield name, text.replace("atan2", "own-atan2"), facts  # CLIPS 6.4 has one built in.
+    for name, text in IDIOMS.items():
+        yield name, text, None
+
+
+def whole_programs(data, folder):
+    table("Program, from text to result", "Tonttu", "CLIPS", "Speed-up")
+    program = folder / "program.clp"
+    for name, text, facts in programs(data):
+        program.write_text(text)
         best, left = [], []
         for ours in (True, False):
             runs = [timed(solve, ours, program, facts) for _ in range(3)]
@@ -189,8 +219,7 @@ def main():
     parser.add_argument("--data", type=Path, help="the examples folder of CLIPS's source")
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as folder:
-        if data:
-            classics(data, Path(folder))
+        whole_programs(data, Path(folder))
         streams(Path(folder))
     memory()
 

@@ -69,7 +69,8 @@ class Fact(Address):
         fields, changed = [*self.fields], 0
         for name, value in slots.items():
             number, as_given = template.as_given.get(name) or (template.number(name), ())
-            if value.__class__ not in as_given:
+            kind = value.__class__
+            if kind not in as_given or (kind is float and value.is_integer()):  # type: ignore[attr-defined]
                 value = template.slots[number].admit(value)
             fields[number] = value
             changed |= 1 << number

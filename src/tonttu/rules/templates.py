@@ -94,9 +94,10 @@ class Template:
         self.numbers = {slot.name: number for number, slot in enumerate(self.slots)}
         # A Python keyword argument cannot hold a hyphen.
         self.keywords = {key.replace("-", "_"): n for key, n in self.numbers.items()} | self.numbers
-        # Each slot's number, and the common types that it takes from the host as they are.
+        # Each slot's number, and the common types that it takes from the host as they are,
+        # but for whole floats.
         self.as_given: dict[str, tuple[int, set[type]]] = {
-            name: (number, set(filter(self.slots[number].takes_any, (int, str))))
+            name: (number, set(filter(self.slots[number].takes_any, (int, str, float))))
             for name, number in self.keywords.items()
         }
         self.text = ""

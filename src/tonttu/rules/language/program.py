@@ -115,8 +115,10 @@ class Program:
         """Return a construct for the host, which sees into every module, or None."""
         if "::" in name:
             return self.find(kind, name)
+        if (kind, name) in self.main.constructs:
+            return self.main.constructs[kind, name]
         found = [m for m in self.modules.values() if (kind, name) in m.constructs]
-        if len(found) > 1 and found[0] is not self.main:
+        if len(found) > 1:
             raise InputError(f"{name!r} is in several modules; write '{found[0].name}::{name}'")
         return found[0].constructs[kind, name] if found else None
 

@@ -64,9 +64,12 @@ def plan_for(runtime: "Runtime", seed: "Seed", shared: int) -> Plan:
     stop = min(shared, start + _LONGEST) if start else shared
     later = tuple([_later(other, join) for other in branch.joins[start:stop]])
     forks = len(seed.branches) > 1 or stop < shared
-    key, made = (join.depth, start, forks, later, branch.rule.module), branch.shape.made
+    origin = bool(join.step.pattern) if start else join.depth  # All that the search asks of it.
+    key, made = (origin, start, forks, later, branch.rule.module), branch.shape.made
     plan: Plan | None = made.get(key)
     if plan is None:
+        if runtime.running:
+            runtime.collector.hold()
         plan = made[key] = _Writer(runtime, branch, join.depth, start, later).write(forks)
     return plan
 
