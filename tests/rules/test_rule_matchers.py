@@ -237,6 +237,35 @@ def test_a_stream_of_readings_fires_the_same_under_lazy_matching_and_rete(seed):
     assert readings("auto", seed) == readings("rete", seed) != []
 
 
+def shifts(matcher, seed):
+    """Stream readings while modes and holds come and go, first often and then not at all."""
+    rng, notes, engine = random.Random(seed), [], Engine(matcher=matcher)
+    engine.define_function("note", lambda n: notes.append((n, *map(str, engine.firing.facts))))
+    engine.load(TEMPLATES)
+    for number in range(12):
+        reading = f"(a (x ?x) (y ?y&:({rng.choice('<>')} ?y {rng.randrange(6)})))"
+        mode, last = rng.choice(["", "(mode 0)", "(mode 1)"]), ["", "(hold ?x)", "(not (hold ?x))"]
+        switch = rng.choice(["", "(b (x ?x) (y ?z&:(> ?z 0)))"])
+        conditions = f"{mode} {reading} {switch} {rng.choice(last)}"
+        engine.load(f"(defrule r{number} {conditions} => (note {number}))")
+    sensors = [engine.assert_fact("a", x=x, y=0) for x in range(3)]
+    switch = engine.assert_fact("b", x=0, y=0)
+    for turn in range(3000):
+        if (turn < 400 or turn > 2500) and rng.random() < 0.2:
+            fact = engine.assert_fact(rng.choice(["mode", "hold"]), rng.randrange(2))
+            rng.choice([fact.retract, fact.__str__, lambda: switch.modify(x=1 - switch["x"])])()
+        if turn > 2700:
+            switch.modify(y=turn % 2)
+        rng.choice(sensors).modify(y=rng.randrange(6))
+        engine.run(rng.choice([1, None, None]))
+    return notes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_readings_among_facts_that_come_and_go_fire_the_same_under_lazy_matching_and_rete(seed):
+    assert shifts("auto", seed) == shifts("rete", seed) != []
+
+
 def rooms(matcher, seed):
     """Change readings that each have their keys to themselves, with odd values and meddling."""
     rng, notes, engine = random.Random(seed), [], Engine(matcher=matcher)

@@ -144,7 +144,7 @@ class _Solver(Search):
                     fields = clause.fields(token, branch.constants)
                 except Exception as error:
                     raise explained(error, branch.rule) from error.__cause__
-                template.memory.relist()
+                template.relist()
                 if fields not in goal.known and fields not in template.by_fields:
                     goal.known.add(fields)
                     for row in goal.table.rows_of(Fact.detached(template, fields), fields, 0):

@@ -103,14 +103,14 @@ class Memory:
 
     def __init__(self) -> None:
         self.time = 0
-        self.epoch = 0  # Goes up when a key may have come to an index or gone from one.
+        self.epoch = 0  # Goes up when the indexes of a steady template may gain or lose a key.
+        self.changes: dict[Template, int] = {}  # When those of each template last may have.
         self.version = 0  # Goes up when the indexes, the rules or the watchers change.
         self.last_index = 0
         self.origin: Activation | None = None  # The rule that is firing.
         self.support: Match | None = None  # What its `logical` conditions matched.
         self.supports: dict[Fact, dict[Match, None]] = {}
         self.unsupported: deque[Fact] = deque()
-        self.unlisted: list[Fact] = []  # Left out of `by_fields` while they change in place.
         self.watcher: Callable[[str, Fact], None] | None = None
         self.duplicates = False
         self.eager = False  # Whether any matcher keeps matches.
@@ -139,17 +139,18 @@ class Memory:
             return None
         if fields == fact.fields:
             return fact
-        old, by_fields = fact.rows, fact.template.by_fields
-        watched = self.eager or self.watcher or self.duplicates or self.frozen or self.unlisted
-        if not watched and fact.template.is_flat and by_fields.setdefault(fields, fact) is fact:
+        template, old = fact.template, fact.rows
+        by_fields = template.by_fields
+        watched = self.eager or self.watcher or self.duplicates or self.frozen or template.unlisted
+        if not watched and template.is_flat and by_fields.setdefault(fields, fact) is fact:
             # Nothing looks at the facts between the two events, so the row moves in one step.
             by_fields.pop(fact.fields, None)
             table = old[0][TABLE]
-            time = self.time = fact.time = self.time + 2
+            time = self.time = fact.time = self.changes[template] = self.time + 2
             rows = fact.rows = [[time, 0, fact, table, *fields]]
             table.drop(old[0], rows[0], slots << FIRST_SLOT)
             fact.fields, fact.origin, fact.route = fields, self.origin, None
-            self.epoch += 1
+            self.epoch += template.is_steady
             self.changed(old, time - 1, False)
             self.changed(rows, time, True)
             return fact
@@ -173,8 +174,8 @@ class Memory:
             raise InputError("a condition cannot change the facts")
         if support and not support.holds:
             return None
-        if self.unlisted:
-            self.relist()
+        if template.unlisted:
+            template.relist()
         equal = template.by_fields.get(fields)
         if equal is not None and not self.duplicates:
             if support is None:
@@ -190,9 +191,9 @@ class Memory:
             for key_in, index, _ in row[TABLE].indexes:
                 index[key_in(row)].append(row)
         fact.rows = rows
-        fact.time = self.time = time
+        fact.time = self.time = self.changes[template] = time
         fact.fields, fact.origin, fact.route = fields, self.origin, None
-        self.epoch += 1
+        self.epoch += template.is_steady
         template.by_fields[fields] = template.by_index[fact.index] = fact
         if fact.index > self.last_index:
             self.last_index = fact.index
@@ -210,27 +211,20 @@ class Memory:
             raise InputError("a condition cannot change the facts")
         if self.watcher:
             self.watcher("<==", fact)
-        if self.unlisted:
-            self.relist()
         rows, template = fact.rows, fact.template
+        if template.unlisted:
+            template.relist()
         template.by_fields.pop(fact.fields, None)
         for row in rows:
             row[TABLE].drop(row)
         fact.time, fact.rows, fact.origin, fact.route = 0, [], None, None
         if self.supports:
             self._unsupport(fact)
-        self.epoch += 1
-        self.time = time = self.time + 1
+        self.epoch += template.is_steady
+        self.time = self.changes[template] = time = self.time + 1
         self.changed(rows, time, False)
         if self.unsupported:
             self.drop_unsupported()
-
-    def relist(self) -> None:
-        """Bring each template's `by_fields` up to date."""
-        for fact in self.unlisted:
-            assert fact.route
-            fact.template.by_fields[fact.fields], fact.route.listed = fact, True
-        self.unlisted.clear()
 
     def rest_on(self, fact: Fact, support: "Match") -> None:
         """Make a match of logical conditions one reason for a fact to exist."""

@@ -104,10 +104,19 @@ class Template:
         self.used = False  # Whether any loaded code names it.
         self.dataclass: type | None = None
         self.by_fields: dict[Fields, Fact] = {}
+        self.unlisted: list[Fact] = []  # Left out of `by_fields` while they change in place.
+        self.is_steady = True  # Whether facts that change in place rely on its keys.
         self.by_index: dict[int, Fact] = {}
         self.tables: list[Table] = []  # Those that rules read, which are kept up to date.
         self.is_flat = False  # Whether that is one table, with no layout.
         self._layouts: dict[Layout, Table] = {}
+
+    def relist(self) -> None:
+        """Bring `by_fields` up to date."""
+        for fact in self.unlisted:
+            assert fact.route
+            self.by_fields[fact.fields], fact.route.listed = fact, True
+        self.unlisted.clear()
 
     def number(self, slot: str) -> int:
         """Return the number of the slot with that name."""

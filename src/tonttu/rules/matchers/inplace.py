@@ -2,11 +2,13 @@
 
 If no index reads the slots that change, the fact stays in its buckets, and no key comes or goes
 anywhere. So a fact can remember its buckets. While only such changes happen, it can also remember
-which of its seeds are sure to fail, and where the others lead.
+which of its seeds are sure to fail, and where the others lead. It then relies on the keys of other
+templates too, but not on those of a template whose facts come and go too often for that to pay.
 """
 
 import math
 from bisect import bisect, bisect_left
+from collections.abc import Set
 from functools import lru_cache
 from heapq import heappush
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,7 +18,7 @@ from tonttu.rules.matchers.leads import SEED, Lead, follow, lead_of
 from tonttu.rules.matchers.thresholds import WHOLE, cuts_of
 from tonttu.rules.model import Level
 from tonttu.rules.tables import DEAD, FACT, FIRST_SLOT, TABLE, Row
-from tonttu.rules.templates import Fields
+from tonttu.rules.templates import Fields, Template
 from tonttu.rules.values import NUMBERS
 
 if TYPE_CHECKING:
@@ -59,13 +61,15 @@ class InPlace:
         self._epoch = self._since = 0  # The epoch, and the time at which it was first seen.
         self._learnt = 0  # Facts whose seeds were worked out in this epoch.
         self._patience = 16  # Events to wait in each epoch. It grows if waiting would have paid.
+        self._streamed: set[Template] = set()  # Those whose facts have changed in place.
+        self._restless: frozenset[Template] = frozenset()  # Those that are not steady.
 
     def update(self, fact: Fact, fields: Fields, slots: int) -> Fact | None:
         """Do what `Memory.change` does."""
         memory, route = self._memory, fact.route
         if route is None or route.slots != slots or route.version != memory.version:
             if route and not route.listed:
-                memory.relist()
+                fact.template.relist()
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
         if route.buckets is None or memory.frozen or fields == fact.fields:
             return memory.change(fact, fields, slots)
@@ -78,7 +82,7 @@ class InPlace:
             by_fields = fact.template.by_fields
             if route.epoch == memory.epoch and route.alone:
                 route.listed = False
-                memory.unlisted.append(fact)
+                fact.template.unlisted.append(fact)
             elif by_fields.setdefault(fields, fact) is not fact:
                 return memory.change(fact, fields, slots)
             del by_fields[fact.fields]
@@ -124,23 +128,44 @@ class InPlace:
                     level.push((follow(own, old, row, time, memory), time, None))
             if time > self._agenda.next_tidy:
                 self._agenda.tidy_if_due()
+                self._calm(self._restless, quiet=1024 + 8 * _PAYBACK * self._learnt)
         return fact
 
     def _learn(self, route: Route, row: Row) -> None:
         """Work out a fact's seeds if keys have stayed put for long enough to make that pay."""
-        memory = self._memory
+        memory, template = self._memory, row[TABLE].template
+        if template not in self._streamed:
+            self._streamed.add(template)
+            self._calm({template} & self._restless, quiet=0)
         if self._epoch != memory.epoch:
-            if (
-                memory.time - self._since < self._patience + _PAYBACK * self._learnt
-                and self._learnt
-            ):
-                self._patience *= 4
+            if memory.time - self._since < self._patience + _PAYBACK * self._learnt:
+                self._blame()
+            memory.changes = {t: time for t, time in memory.changes.items() if not t.is_steady}
             self._epoch, self._since, self._learnt = memory.epoch, memory.time, 0
         route.leads = None
         if memory.time - self._since > self._patience:
             self._work_out(route, row)
             if route.leads and route.buckets:
                 self._work_out_mates(route, route.buckets)
+
+    def _blame(self) -> None:
+        """Keep what ended an epoch too soon from doing so again, or else wait longer."""
+        culprits = {template for template in self._memory.changes if template.is_steady}
+        if self._learnt and not culprits.isdisjoint(self._streamed):
+            self._patience *= 4
+        for template in culprits - self._streamed:
+            template.is_steady = False
+            self._restless |= {template}
+
+    def _calm(self, templates: Set[Template], quiet: int) -> None:
+        """Rely again on the keys of those templates that have not changed for so long."""
+        memory = self._memory
+        for template in templates:
+            if memory.time - memory.changes[template] >= quiet:
+                template.is_steady = True
+                self._restless -= {template}
+                del memory.changes[template]
+                memory.epoch += 1
 
     def _work_out_mates(self, route: Route, buckets: tuple[list[Row], ...]) -> None:
         """Facts that share a small bucket share most seeds, which are now in the CPU's cache."""
@@ -161,8 +186,9 @@ class InPlace:
             return
         seeds = [seed for part in parts[0] + parts[1] for seed in part.seeds]
         if len(seeds) <= _LONGEST:
+            unsteady = slots, self._restless
             route.column = column = FIRST_SLOT + (slots & -slots).bit_length() - 1
-            leads = [lead_of(seed, row, slots, column) for seed in seeds]
+            leads = [lead_of(seed, row, unsteady, column) for seed in seeds]
             _tabulate(route, tuple(filter(None, leads)), row[column])
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:

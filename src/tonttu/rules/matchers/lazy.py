@@ -178,7 +178,12 @@ class Lazy:
         while node.column and not columns >> node.column & 1:
             node = node.branches.get(row[node.column], node.other)
         leaf: _Leaf | None = node.plan
-        return leaf.parts_at(self._opened) if leaf and not leaf.has_exists else None
+        if not leaf or leaf.has_exists:
+            return None
+        restless = leaf.mask and sum(
+            g.bit for g in self._gates.values() if not g.table.template.is_steady
+        )
+        return leaf.parts_at(self._opened | restless)
 
     def _leaves(self, row: Row, asserted: bool) -> list[_Leaf]:
         nodes = (row[TABLE].sieves[asserted] or self._sieve(row[TABLE], asserted)).leaves(row)

@@ -17,28 +17,31 @@ from tonttu.rules.matchers.thresholds import bounds, only_thresholds
 from tonttu.rules.model import Activation
 from tonttu.rules.source import Source, tuple_of
 from tonttu.rules.tables import FACT, FIRST_SLOT, Row
+from tonttu.rules.templates import Template
 
 # `(fact, slot, low, high, outside, next, seed, branch, *holders)`, in one tuple so that there is
 # little to fetch and to collect. The first six are a check, unless `fact` is None: that partner's
 # slot must be in a range that has both its ends, or outside it. `next` is another check, or None.
 # There are holders if the checks are all that a match needs: the buckets of its rows, one in each.
 Lead = tuple[Any, ...]
+# A bit for each slot that changes, and the templates whose facts come and go.
+Unsteady = tuple[int, frozenset[Template]]
 SEED = 6
 _NO_CHECK = (None,) * 6
 _only = itemgetter(0)
 
 
-def lead_of(seed: Seed, row: Row, slots: int, column: int) -> Lead | None:
-    """Return None if a seed must fail, whatever values the slots whose bits are set take.
+def lead_of(seed: Seed, row: Row, unsteady: Unsteady, column: int) -> Lead | None:
+    """Return None if a seed must fail, whatever happens to what is unsteady.
 
     The caller sees to the thresholds on `column` of the row itself.
     """
     branch = seed.branch
-    if seed.finder_slots != slots:
-        made, key = branch.shape.made, (seed.plan().run, slots)
+    if seed.finder_for != unsteady:
+        made, key = branch.shape.made, (seed.plan().run, unsteady)
         if key not in made:
-            made[key] = _finder(seed, slots)
-        seed.finder_slots, seed.finder, seed.exact = slots, made[key], only_thresholds(branch)
+            made[key] = _finder(seed, *unsteady)
+        seed.finder_for, seed.finder, seed.exact = unsteady, made[key], only_thresholds(branch)
     found = seed.finder(row, seed.constants)
     if found is None:
         return None
@@ -74,12 +77,13 @@ def _last_below(end: float) -> float:
     return math.nextafter(end, -math.inf) if end < math.inf else end
 
 
-def _finder(seed: Seed, slots: int) -> Callable[..., Any]:
-    """Return what makes the probes that read none of the slots, and gives their buckets by step."""
-    cells = [("s", FIRST_SLOT + n) for n in range(slots.bit_length()) if slots >> n & 1]
+def _finder(seed: Seed, slots: int, restless: frozenset[Template]) -> Callable[..., Any]:
+    """Return what makes the probes that read nothing unsteady, and gives their buckets by step."""
+    cells = {("s", FIRST_SLOT + n) for n in range(slots.bit_length()) if slots >> n & 1}
     source, found = Source("s, c"), {}
     for probe in seed.plan().probes:
-        if not any(cell in probe.cells for cell in cells):
+        read = [p.table.template for p in seed.branch.shape.steps[probe.depth].patterns()]
+        if cells.isdisjoint(probe.cells) and restless.isdisjoint(read):
             name = source.temporary()
             source.line(f"{name} = {source.name(probe.buckets)}.get({key_text(probe.cells)})")
             if probe.present is not None:

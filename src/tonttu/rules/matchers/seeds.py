@@ -33,7 +33,7 @@ class Seed:
 
     __slots__ = (
         "_plan", "bounds", "branch", "branches", "children", "constants", "depth", "earliest",
-        "exact", "finder", "finder_slots", "gate", "join", "level", "looks", "rank", "run",
+        "exact", "finder", "finder_for", "gate", "join", "level", "looks", "rank", "run",
         "runtime",
     )  # fmt: skip
     bounds: dict[int, tuple[float, float]]  # These four are not set for a child.
@@ -49,7 +49,7 @@ class Seed:
     def __init__(self, runtime: "Runtime", join: Join, branches: list[Branch], depth: int) -> None:
         self.runtime, self.join, self.branches, self.depth = runtime, join, branches, depth
         self.branch, self.constants = branches[0], branches[0].constants
-        self.finder_slots = -1  # See `lead_of`, which sets `finder` and `exact` for these.
+        self.finder_for: object = None  # See `lead_of`, which sets `finder` and `exact` too.
         self.run = _prepare_and_run
         self.earliest, self.looks = 0, _LOOKS  # No event before `earliest` has a match.
 
