@@ -57,6 +57,8 @@ SPREADSHEETS = {
     "Finnish": table("%d.%m.%y %H.%M.%S"),
     "a column named for UTC": table("%Y-%m-%d %H:%M:%S").replace("last_changed", "Time (UTC)"),
     "local time": table("%d.%m.%Y %H:%M:%S", zone=OSLO).replace("last_changed", "Local time"),
+    "a bare decimal comma": table(row="{t},{e},{s}\n").replace("1234.5", "1234,5"),
+    "a cell's unit": table().replace("1234.5", "1234.5 lx"),
     "Markdown": table(row="| {e} | {s} | {t} |\n").replace("\n", "\n|---|:--|---|\n", 1),
     "month name": table("%d-%b-%Y %H:%M:%S"),
 }

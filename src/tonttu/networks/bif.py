@@ -124,6 +124,11 @@ def floats(listed: str) -> list[float]:
         raise InputError(f"{str(error).partition(': ')[2][:40]} is not a number") from None
 
 
+def comma_hint(listed: str) -> str:
+    """Return what to add to a wrong count of numbers, if decimal commas seem to be its cause."""
+    return "; write them with decimal points" * bool(re.search(r"(?<![\d.])0,\d+(\s|$)", listed))
+
+
 class _Reader:
     def __init__(self, text: str, path: str | PathLike[str]) -> None:
         self.text, self.path, self.at = text, path, 0
@@ -178,7 +183,8 @@ def _table(
                 raise ModelError(f"{name!r} has the row {row[1] or _name(row[2])!r} twice")
             found[key] = values = floats(_bare(row[3]))
             if len(values) != (needed := count * width if key == "table" else width):
-                raise ModelError(f"{name!r} needs {needed} numbers here, but has {len(values)}")
+                fault = f"{name!r} needs {needed} numbers here, but has {len(values)}"
+                raise ModelError(fault + comma_hint(row[3]))
         except InputError as error:
             error.place = reader.place(row.start())
             raise

@@ -30,8 +30,7 @@ def _network(text: str, path: str | PathLike[str]) -> BeliefNetwork | DecisionNe
     if not nodes:
         raise ModelError("holds no variables")
     variables = [node for node in nodes if isinstance(node, Variable)]
-    for variable in variables:
-        _undo_rounding(variable.table)
+    _undo_rounding([variable.table for variable in variables])
     if len(variables) < len(nodes):
         return DecisionNetwork(nodes, places=places)
     return BeliefNetwork(variables, places=places)
@@ -54,7 +53,12 @@ def write(network: BeliefNetwork | DecisionNetwork, path: str | PathLike[str]) -
     write_files({Path(path): text})
 
 
-def _undo_rounding(rows: Floats) -> None:
+def _undo_rounding(tables: list[Floats]) -> None:
+    """Rescale, in place, the rows that nearly sum to 1."""
     with np.errstate(all="ignore"):  # What is no probability is refused later, by name.
-        off = np.abs((sums := rows.sum(axis=1, keepdims=True)) - 1)
-        np.divide(rows, sums, out=rows, where=(off > EXACT) & (off <= ROUNDING + EXACT))
+        sums = np.concatenate([[], *(np.add.reduce(rows, axis=1) for rows in tables)])
+        off = np.abs(sums - 1)
+        rounded = (off > EXACT) & (off <= ROUNDING + EXACT)
+    divisors, ends = np.where(rounded, sums, 1), np.cumsum([*map(len, tables)])
+    for at in set(ends.searchsorted(np.flatnonzero(rounded), "right").tolist()):
+        tables[at] /= divisors[ends[at] - len(tables[at]) : ends[at], None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tonttu.core import InputError, ModelError, Place
 from tonttu.core.xml_file import Element
-from tonttu.networks.bif import floats
+from tonttu.networks.bif import comma_hint, floats
 from tonttu.networks.nodes import PARENTS, Decision, Node, Utility, Variable, unknown_variable
 
 _CHANCE = ("nature", "chance", "discrete")
@@ -49,9 +49,8 @@ def parse(root: Element) -> tuple[list[Node], dict[str, Place]]:
         except InputError as error:
             raise InputError(error.fault, listed.place) from None
         if len(values) != (needed := math.prod(shape)):
-            raise ModelError(
-                f"{name!r} needs {needed} numbers, but has {len(values)}", listed.place
-            )
+            fault = f"{name!r} needs {needed} numbers, but has {len(values)}"
+            raise ModelError(fault + comma_hint(listed.text), listed.place)
         if kind in _CHANCE:
             rows = np.reshape(values, (-1, shape[-1] or 1))
             nodes.append(Variable(name, states[name], rows, parents))

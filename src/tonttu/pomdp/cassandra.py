@@ -87,7 +87,7 @@ class _Reader:
         """Return the position of each statement's keyword."""
         words = self.words
         heads = np.flatnonzero(self.is_colon[1:] & ~np.roll(self.is_colon, 1)[:-1])
-        for qualifier in ("include", "exclude"):
+        for qualifier in ("include", "exclude", "Include", "Exclude", "INCLUDE", "EXCLUDE"):
             heads[words.codes[heads] == words.code(qualifier)] -= 1
         if not words.count:
             raise InputError("holds no model", Place(words.path))
@@ -122,6 +122,8 @@ class _Reader:
         head, body = self._heading(kind)
         names = [self.words[position] for position in body]
         with self._blaming(head):
+            if any(name.endswith(",") for name in names):
+                raise InputError(f"the {kind} need spaces between them, and no commas")
             if len(names) > 1 or not self.words.are_numbers(body):
                 return labels(names, len(names), kind)
             if not re.fullmatch("0*[1-9][0-9]{0,17}", names[0]):
@@ -159,7 +161,7 @@ class _Reader:
             if len(body) > 1 or words[body[0]].lower() != "uniform":
                 chosen = self._indices(body, "states")
                 listed = np.isin(np.arange(states), chosen) | (ANY in chosen)
-            listed ^= words[head + 1] == "exclude"
+            listed ^= words[head + 1].lower() == "exclude"
             if not listed.any():
                 raise InputError("the start excludes every state")
         return listed / int(listed.sum())

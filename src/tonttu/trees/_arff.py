@@ -9,7 +9,7 @@ from tonttu.trees._csv import Cell, Row, check_shape
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_CELL = re.compile(rf"(?:^|,)\s*({_QUOTED}|[^,%]*)")
+_CELL = re.compile(rf"(?:^|,)\s*((?:{_QUOTED})(?=\s*(?:,|$))|[^,]*)")
 
 
 def parse(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
@@ -57,7 +57,9 @@ def _kind(written: str, place: Place) -> str | set[str]:
 
 
 def _cells(line: str) -> list[str]:
-    return [_unquoted(cell) for cell in _CELL.findall(_uncommented(line))]
+    line = _uncommented(line).strip()
+    cells = _CELL.findall(line)
+    return [*map(_unquoted, line.split("\t") if len(cells) == 1 else cells)]
 
 
 def _uncommented(line: str) -> str:

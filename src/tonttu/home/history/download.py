@@ -29,6 +29,7 @@ class _Header(NamedTuple):
     separator: str
     columns: tuple[int, ...]  # Where the entity, the state and the time are.
     clock: str  # Of times with no offset: "utc", "local", or "" if the header does not tell.
+    ends_in_state: bool
 
 
 def read_download(text: str, request: Request) -> Found | None:
@@ -86,8 +87,8 @@ def _find_header(text: str, request: Request) -> _Header | None:
             }
             missing = [name for name in at if at[name] < 0]
             if not missing:
-                clock = _clock(cells[at["last_changed"]])
-                return _Header(number, separator, tuple(at.values()), clock)
+                clock, later = _clock(cells[at["last_changed"]]), cells[at["state"] + 1 :]
+                return _Header(number, separator, tuple(at.values()), clock, not any(later))
             # With a date apart from the time, it is a CASAS log that was given a header.
             if len(missing) == 1 and nearly is None and not {"date", "time"} <= set(words):
                 others = [cell for i, cell in enumerate(cells) if i not in at.values()]
@@ -115,7 +116,8 @@ def _plain_columns(lines: list[str], header: _Header) -> list[Sequence[str]]:
         header.separator.join(lines),
         set(map(str.count, lines, repeat(header.separator))),
     )
-    if '"' in joined or len(gaps) > 1 or min(gaps) < max(header.columns):
+    spare = min(gaps) - max(header.columns)
+    if '"' in joined or len(gaps) > 1 or spare < 0 or (spare and header.ends_in_state):
         return [(), (), ()]
     cells = joined.split(header.separator)
     return [cells[at :: min(gaps) + 1] for at in header.columns]
@@ -158,6 +160,9 @@ class _Tidy:
                         self.give_up()
                     continue
                 state, time = self._header.separator.join(row[1:end]), row[end]
+            if self._header.ends_in_state and self._header.separator == ",":
+                rest = ",".join(row[state_at:])
+                state = rest if re.fullmatch(r"-?\d+,\d+", rest) else state  # A decimal comma.
             if not entity.strip():
                 raise InputError("the row has no entity_id", Place(self._request.path, number))
             yield number, entity, state, time

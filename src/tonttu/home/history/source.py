@@ -18,6 +18,7 @@ from tonttu.home.history.model import Rows
 ROWS = Limit("rows", 20_000_000, "give a shorter period or fewer entities")
 FIRST_YEAR, LAST_YEAR = 1990, 2099
 
+_ADDED = re.compile(r"^'(?=\s*[-=+@])|(?<=\d)\s?(lx|°[CF])$")  # By `csv_cell`, or a cell's format.
 _BLOCK = 2**17  # Characters. Larger blocks are slower, as they leave the processor's cache.
 _EARLIEST, _LATEST = np.array([f"{FIRST_YEAR}", f"{LAST_YEAR + 1}"], "datetime64[ms]").view("i8")
 
@@ -91,7 +92,7 @@ def plain_states(
 ) -> tuple[NDArray[np.int32], list[str]]:
     """Finish a column of states, with its numbers in one spelling."""
     codes, names = states.finish()
-    names = [re.sub(r"^'(?=\s*[-=+@])", "", name) for name in names]  # Undoes `csv_cell`.
+    names = [_ADDED.sub("", name) for name in names]
     return codes, plain_numbers(
         names, separator, lambda code: place_of(int(np.argmax(codes == code)), lines, path)
     )
