@@ -5,6 +5,7 @@ separate tables until a variable that they share is eliminated. Probabilities ar
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def maximise(
     def factor(names: Sequence[str], table: Floats) -> Factor:
         axes = [number[name] for name in names if name not in known]
         table = np.asarray(table[tuple(known.get(name, slice(None)) for name in names)])
-        return tuple(sorted(axes)), table.transpose(np.argsort(axes))
+        return (scope := tuple(sorted(axes))), table.transpose([*map(axes.index, scope)])
 
     with np.errstate(divide="ignore"):
         chances = [factor([name], np.log(row)) for name, row in likelihoods.items()]
@@ -61,9 +62,9 @@ def maximise(
     rules = {}
     for variable, scope in steps:
         own = (variable,), np.zeros(sizes[variable])
-        chance_scope, logs = _sum([own, *_taken(chances, variable)])
+        chance_scope, logs = _sum(_taken(chances, variable) or [own])
         parts = _taken(worths, variable)
-        worth_scope, worth = _sum([own, *parts])
+        worth_scope, worth = _sum(parts or [own])
         peak = logs.max(axis := chance_scope.index(variable), keepdims=True)
         if isinstance(variables[variable], Decision):
             # All that follows from it is summed out by now, so no probability depends on it.
@@ -102,8 +103,10 @@ def _taken(factors: list[Factor], variable: int) -> list[Factor]:
 
 
 def _sum(factors: list[Factor]) -> Factor:
+    if len(factors) < 2:
+        return factors[0] if factors else ((), np.zeros(()))
     scope = tuple(sorted({variable for own, _ in factors for variable in own}))
-    return scope, sum((_spread(table, own, scope) for own, table in factors), np.zeros(()))
+    return scope, reduce(np.add, [_spread(table, own, scope) for own, table in factors])
 
 
 def _spread(table: Floats, scope: Scope, over: Scope) -> Floats:
