@@ -38,66 +38,74 @@ def descend(
     nodes: NDArray[Any],
     links: NDArray[np.int32],
     shares: Floats,
+    fan: int,
     cells: Cells,
     best: NDArray[np.intp],
     chances: Floats,
 ) -> tuple[int, int]:
     """Write each row's `best` label, and its `chances` unless that has no rows.
 
-    `cells` is (columns, rows), and `shares` is (nodes, labels). Return the first row and column
-    with a gap that no branch shares, or -1 and -1.
+    `cells` is (columns, rows), and `shares` is (nodes, labels). `fan` is at least the depth times
+    the most branches of a node, or else the number of nodes. Return a row and a column with a gap
+    that no branch shares, or -1 and -1.
     """
-    room = _BLOCK + len(nodes)
-    rows, places, weights = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room)
-    stops, labels = np.empty(_BLOCK, np.int32), shares.shape[1]
-    blend = np.empty(labels)
+    # A walker is a row of the block on a link. Where a value is missing, it divides its weight.
+    room, labels = _BLOCK * (fan + 1), shares.shape[1]
+    rows, ways, weights = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room)
+    moving, stops = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.int32)
+    owners, parts, blends = (
+        np.empty(_BLOCK, np.uint32),
+        np.empty(_BLOCK),
+        np.empty((_BLOCK, labels)),
+    )
     for start in range(0, len(best), _BLOCK):
-        size = min(_BLOCK, len(best) - start)
-        for row in range(size):
-            rows[row], places[row], stops[row] = row, 0, ~0
-        # The rows of a block take a step each in turn, so that none waits for its own last step.
-        left = size if nodes[0].end else 0
-        while left:
-            count, left = left, 0
-            for turn in range(count):
-                own, node = rows[turn], nodes[np.uint32(places[turn])]
-                stops[own] = link = _step(node, links, cells[node.column, np.uint64(start + own)])
-                rows[np.uint64(left)], places[np.uint64(left)] = own, link
-                left += link >= 0
-
-        for row in range(start, start + size):
-            at = np.uint32(~stops[row - start])
-            if not nodes[at].end:
-                best[row] = nodes[at].label
-                for label in range(labels if len(chances) else 0):
-                    chances[row, label] = shares[at, label]
-                continue
-            # A value is missing, so the row goes down every branch with a share of its weight.
-            for label in range(labels):
-                blend[label] = 0.0
-            places[0], weights[0], count, turn = ~stops[row - start], 1.0, 1, 0
-            while turn < count:
-                link, weight = places[turn], weights[turn]
-                turn += 1
-                while link >= 0:
-                    node = nodes[np.uint32(link)]
-                    link = _step(node, links, cells[node.column, np.uint64(row)])
-                node, before = nodes[np.uint32(~link)], count
-                if not node.end:
-                    for label in range(labels):
-                        blend[label] += weight * shares[np.uint32(~link), label]
+        size = walkers = min(_BLOCK, len(best) - start)
+        for at in range(size):
+            rows[at], ways[at], weights[at] = at, 0 if nodes[0].end else ~0, 1.0
+        divided = False
+        while walkers:
+            taken, left = min(walkers, _BLOCK), 0
+            walkers -= taken
+            for at in range(taken):
+                top = np.uint64(walkers + at)
+                owners[at], stops[at], parts[at] = rows[top], ways[top], weights[top]
+                moving[np.uint64(left)] = at
+                left += ways[top] >= 0
+            # The walkers take a step each in turn, so that none waits for its own last step.
+            while left:
+                count, left = left, 0
+                for turn in range(count):
+                    own = moving[turn]
+                    node, row = nodes[np.uint32(stops[own])], np.uint64(start + owners[own])
+                    stops[own] = link = _step(node, links, cells[node.column, row])
+                    moving[np.uint64(left)] = own
+                    left += link >= 0
+            for at in range(taken):
+                own, stop = owners[at], np.uint32(~stops[at])
+                node, row, before = nodes[stop], np.uint64(start + own), walkers
+                if not node.end and not divided:
+                    best[row] = node.label
+                    for label in range(labels if len(chances) else 0):
+                        chances[row, label] = shares[stop, label]
                     continue
+                for label in range(labels):  # Only a leaf has shares.
+                    earlier = blends[own, label] if divided else 0.0
+                    blends[own, label] = earlier + parts[at] * shares[stop, label]
+                best[row] = -1
                 for slot in range(node.first + 1, node.end):
-                    link = links[slot]
+                    link, top = links[np.uint64(slot)], np.uint64(walkers)
                     share = nodes[np.uint32(max(link, ~link))].share
-                    places[count], weights[count] = link, weight * share
-                    count += share > 0
-                if count == before:
-                    return row, int(node.column)
-            first = 0
-            for label in range(labels):
-                first = label if blend[label] > blend[first] + _TIE else first
-                if len(chances):
-                    chances[row, label] = blend[label]
-            best[row] = first
+                    rows[top], ways[top], weights[top] = own, link, parts[at] * share
+                    walkers += share > 0
+                if node.end and walkers == before:
+                    return start + int(own), int(node.column)
+            divided = divided or walkers > 0
+        for at in range(size if divided else 0):
+            if best[start + at] < 0:
+                first = 0
+                for label in range(labels):
+                    first = label if blends[at, label] > blends[at, first] + _TIE else first
+                    if len(chances):
+                        chances[start + at, label] = blends[at, label]
+                best[start + at] = first
     return -1, -1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tonttu.core import InputError
 from tonttu.core.columns import Column, as_columns
 from tonttu.trees._descent import NODE, Cells, Floats, descend
-from tonttu.trees.nodes import Choice, Leaf, Node
+from tonttu.trees.nodes import DEPTH, Choice, Leaf, Node
 
 _CELLS = 2**16  # A table is copied this much at a time, which the processor's cache holds.
 _IN_PLACE = np.dtype(float), np.dtype(np.float32)
@@ -54,6 +54,8 @@ class Flat:
         for index, (node, _) in enumerate(found):
             for label, chance in node.chances.items() if isinstance(node, Leaf) else ():
                 shares[index, number[label]] = chance
+        widest = max(end - first for _, first, end, *_ in nodes)
+        self._fan = min(len(nodes), DEPTH.most * widest)
         self._nodes, self._links = np.array(nodes, NODE), np.array(links, np.int32)
         self._shares, self._names = shares, tuple({name: 0 for name, _ in self._asked})
 
@@ -81,7 +83,9 @@ class Flat:
         found = np.empty((rows * chances, self._shares.shape[1]))
         for cells in parts:
             part = slice(start, start + cells.shape[1])
-            row, column = descend(nodes, self._links, self._shares, cells, best[part], found[part])
+            row, column = descend(
+                nodes, self._links, self._shares, self._fan, cells, best[part], found[part]
+            )
             if row >= 0:
                 name = list(self._asked)[column][0] if nodes is self._nodes else f"x{column}"
                 raise InputError(f"the tree needs a value for {name!r} in row {start + row}")
