@@ -34,7 +34,7 @@ from tonttu.planning.forward.space import GOAL, Relaxation, Space, applicable, a
 from tonttu.planning.ground_task import GroundTask
 
 _LISTS = 4  # Two by FF, then two by novelty. The odd ones hold preferred successors.
-_BOOST = 100  # Extra turns after progress, for all but the first list.
+_BOOST = 100  # Extra turns after progress, for the lists of preferred successors.
 _NOVELTY_BYTES = 2**24
 _GROUPS = 31  # For novelty, for each count of landmarks. Higher values of FF spill over.
 
@@ -171,7 +171,8 @@ def _advance(
         left = landmarks_left(marks, state, reached[node], found)
         if distance < best[0] or left < best[1]:
             best[0], best[1] = min(best[0], distance), min(best[1], left)
-            turns[0] += _BOOST
+            turns[1] -= _BOOST
+            turns[3] -= _BOOST
 
         first, total = used[0], applicable(space, state, found)
         for preferred in range(1, -1, -1):
