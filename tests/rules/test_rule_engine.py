@@ -442,3 +442,21 @@ def test_decorators_leave_what_they_decorate_usable():
         notes.append(name)
 
     assert (engine.run(), notes) == (2, ["front"])
+
+
+@pytest.mark.parametrize("by_host", [False, True])
+def test_a_modified_fact_rests_on_what_the_last_change_rested_on(by_host):
+    engine = Engine()
+    engine.define_function("dim", lambda fact: fact.modify(value=1))
+    engine.load(f"""{SENSOR} (defrule seen (sensor (value 7)) (bell) =>)
+        (defrule r (logical (night)) (lamp ?f)
+          => {"(dim ?f)" if by_host else "(modify ?f (value 1))"})""")
+    for freed in (False, True):
+        sensor, night = engine.assert_fact("sensor", value=0), engine.assert_fact("night")
+        engine.assert_fact("lamp", sensor)
+        engine.run(1)
+        if freed:
+            sensor.modify(value=2)
+        night.retract()
+        assert sensor.exists == freed
+        engine.reset()

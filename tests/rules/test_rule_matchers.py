@@ -7,7 +7,7 @@ import clips
 import pytest
 
 from tonttu.rules import Engine, matchers
-from tonttu.rules.matchers import extremes, lazy, plans, seeds, sieve
+from tonttu.rules.matchers import choices, extremes, lazy, plans, sieve
 from tonttu.rules.tables import TABLE
 
 TEMPLATES = "(deftemplate a (slot x) (slot y)) (deftemplate b (slot x) (slot y))"
@@ -174,7 +174,7 @@ def hasty(monkeypatch):
         extremes: {"_FEW": 1, "_KEPT": 2},
         lazy: {"_GATES": 3, "_STATES": 3},
         plans: {"_DEEPEST": 2, "_LONGEST": 2, "_DEAR": 1},
-        seeds: {"_HOT": 3, "_CROWD": 1},
+        choices: {"_HOT": 3, "_CROWD": 1},
         sieve: {"_MOST_COPIES": 1, "_FEW": 1},
     }
     for module, values in limits.items():
@@ -248,6 +248,7 @@ def shifts(matcher, seed):
         switch = rng.choice(["", "(b (x ?x) (y ?z&:(> ?z 0)))"])
         conditions = f"{mode} {reading} {switch} {rng.choice(last)}"
         engine.load(f"(defrule r{number} {conditions} => (note {number}))")
+    engine.load("(defrule held (forall (mode ?m) (hold ?m)) => (note held))")
     sensors = [engine.assert_fact("a", x=x, y=0) for x in range(3)]
     switch = engine.assert_fact("b", x=0, y=0)
     for turn in range(3000):

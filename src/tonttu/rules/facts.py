@@ -113,7 +113,6 @@ class Memory:
         self.unsupported: deque[Fact] = deque()
         self.watcher: Callable[[str, Fact], None] | None = None
         self.duplicates = False
-        self.eager = False  # Whether any matcher keeps matches.
         self.frozen = False  # Conditions are being tested.
         self._dropping = False
 
@@ -141,8 +140,9 @@ class Memory:
             return fact
         template, old = fact.template, fact.rows
         by_fields = template.by_fields
-        watched = self.eager or self.watcher or self.duplicates or self.frozen or template.unlisted
-        if not watched and template.is_flat and by_fields.setdefault(fields, fact) is fact:
+        watched = template.is_tracked or self.watcher or self.duplicates or self.support
+        quick = template.is_flat and not (watched or self.frozen or template.unlisted)
+        if quick and by_fields.setdefault(fields, fact) is fact:
             # Nothing looks at the facts between the two events, so the row moves in one step.
             by_fields.pop(fact.fields, None)
             table = old[0][TABLE]
@@ -229,6 +229,7 @@ class Memory:
     def rest_on(self, fact: Fact, support: "Match") -> None:
         """Make a match of logical conditions one reason for a fact to exist."""
         self.supports.setdefault(fact, {})[support] = None
+        fact.template.track()
         support.facts[fact] = None
 
     def withdraw(self, support: "Match") -> None:

@@ -106,10 +106,17 @@ class Template:
         self.by_fields: dict[Fields, Fact] = {}
         self.unlisted: list[Fact] = []  # Left out of `by_fields` while they change in place.
         self.is_steady = True  # Whether facts that change in place rely on its keys.
+        self.is_tracked = False  # Whether any match that is kept reads or supports its facts.
         self.by_index: dict[int, Fact] = {}
         self.tables: list[Table] = []  # Those that rules read, which are kept up to date.
         self.is_flat = False  # Whether that is one table, with no layout.
         self._layouts: dict[Layout, Table] = {}
+
+    def track(self) -> None:
+        """From now on, have each change to its facts made in full, as two events."""
+        if not self.is_tracked:
+            self.is_tracked = True
+            self.memory.version += 1
 
     def relist(self) -> None:
         """Bring `by_fields` up to date."""

@@ -10,7 +10,7 @@ from tonttu.rules.matchers.rete import Rete
 from tonttu.rules.matchers.treat import Treat
 from tonttu.rules.model import Branch, Match, Shape, Step, is_pure
 from tonttu.rules.order import Network
-from tonttu.rules.tables import Row
+from tonttu.rules.tables import TABLE, Row
 
 if TYPE_CHECKING:
     from tonttu.rules.runtime import Runtime
@@ -66,7 +66,7 @@ class Matching:
             kind = BitVector if BitVector.accepts(branch) else Rete
         if kind not in self._eager:
             self._eager[kind] = kind(self._runtime)
-            self._runtime.memory.changed, self._runtime.memory.eager = self._changed, True
+            self._runtime.memory.changed = self._changed
         return self._eager[kind]
 
     def add(self, branches: list[Branch]) -> None:
@@ -88,6 +88,9 @@ class Matching:
         self._runtime.memory.version += 1
         if not branch.lazy:
             self._network.link()
+            for step in branch.shape.steps:
+                for pattern in step.patterns():
+                    pattern.table.template.track()
         owner.add(branch)
 
     def remove(self, branch: Branch) -> None:
@@ -146,6 +149,9 @@ class Matching:
 
     def _changed(self, rows: list[Row], time: int, asserted: bool) -> None:
         """Match one event, when there are eager matchers as well as the lazy one."""
+        if not (rows and rows[0][TABLE].template.is_tracked):
+            self._lazy.changed(rows, time, asserted)
+            return
         memory, agenda = self._runtime.memory, self._runtime.agenda
         memory.frozen = True
         try:

@@ -71,7 +71,7 @@ class InPlace:
             if route and not route.listed:
                 fact.template.relist()
             route = fact.route = Route(slots, memory.version, self._buckets(fact, slots))
-        if route.buckets is None or memory.frozen or fields == fact.fields:
+        if route.buckets is None or memory.frozen or memory.support or fields == fact.fields:
             return memory.change(fact, fields, slots)
         old = fact.rows[0]
         if route.epoch != memory.epoch:
@@ -193,7 +193,7 @@ class InPlace:
 
     def _buckets(self, fact: Fact, slots: int) -> tuple[list[Row], ...] | None:
         memory = self._memory
-        watched = memory.watcher or memory.duplicates or memory.eager
+        watched = memory.watcher or memory.duplicates or fact.template.is_tracked
         if watched or not fact.time or not fact.template.is_flat:
             return None
         row = fact.rows[0]

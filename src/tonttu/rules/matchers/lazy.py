@@ -16,13 +16,14 @@ This is exact if conditions are pure and each `not` or `exists` holds one patter
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import heappush
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tonttu.rules.collector import Hold
-from tonttu.rules.matchers.seeds import Part, Seed, play, rank_of
+from tonttu.rules.matchers.choices import Part, rank_of
+from tonttu.rules.matchers.seeds import Seed, play
 from tonttu.rules.matchers.sieve import Sieve
 from tonttu.rules.matchers.thresholds import bounds
 from tonttu.rules.model import Activation, Branch, Level, Step
@@ -53,7 +54,7 @@ class _Leaf:
 
     def __init__(self, items: list[Seed | _Gate]) -> None:
         self.seeds = sorted([item for item in items if isinstance(item, Seed)], key=rank_of)
-        self.gates = [item for item in items if isinstance(item, _Gate)]
+        self.gates = tuple([item for item in items if isinstance(item, _Gate)])
         self.has_exists = any(map(_is_witness, self.seeds))
         self.mask = sum({seed.gate for seed in self.seeds})
         self.parts: dict[int, list[Part]] = {}  # By which of the gates in `mask` are open.
@@ -156,7 +157,7 @@ class Lazy:
                 pairs.sort(key=lambda pair: entry_key(pair[0].join, pair[1]), reverse=True)
         return {level: _play_each(pairs, time) for level, pairs in levels.items()}
 
-    def _swing(self, gates: list[_Gate]) -> None:
+    def _swing(self, gates: Iterable[_Gate]) -> None:
         for bit, index, key, _, _ in gates:
             self._opened = self._opened | bit if key in index else self._opened & ~bit
 
@@ -208,7 +209,7 @@ class Lazy:
             assert join.step.pattern
             table, wanted = join.step.pattern.table, join.step.pattern.wants(owners[join])
             self._gates[join] = _Gate(1 << len(self._gates), *table.place(wanted), table, wanted)
-        self._swing([*self._gates.values()])
+        self._swing(self._gates.values())
         return joins
 
     def _sieve(self, table: Table, asserted: bool) -> Sieve[Seed | _Gate]:

@@ -41,7 +41,8 @@ class Sieve(Generic[Item]):
         return [node]
 
     def _grow(self) -> None:
-        wanting, self._wanting = self._wanting, []
+        wanting = self._wanting
+        del self._wanting
         columns = Counter(chain.from_iterable(map(itemgetter(0), wanting)))
         column = max(columns.keys() - self._tested, key=columns.__getitem__, default=0)
         if not column:
