@@ -126,6 +126,6 @@ class Adapter(Decider):
         account = self.choosers[target.name].account
         text = (
             f"Lately its learner has foreseen {account.gained:.0f} presses, and been wrong "
-            f"{account.lost:.0f} times, so it {'is in use' if account.pays else 'stays off'}."
+            f"{account.lost:.0f} times, which is {'' if account.pays else 'not '}enough to act on."
         )
         context.publish(idle_reason(target.name), f"Nothing has a wish for it. {text}")

@@ -141,7 +141,8 @@ class Chooser:
             coming = changes[0] if changes and changes[0].time <= moment.time + UNDO_S else None
             worth = self._backed_up(moment, coming) if coming else Worth()
             self._judge(moment, coming if worth.value == moment.chosen else None)
-            self.experience.add(*moment.state, worth)
+            if coming or self.experience:  # An output that nobody sets takes no memory.
+                self.experience.add(*moment.state, worth)
 
     def _judge(self, moment: _Moment, coming: _Change | None) -> None:
         if moment.chosen is None or moment.time < self._blamed_s:
