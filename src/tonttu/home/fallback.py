@@ -1,7 +1,6 @@
 """Plain motion timers, for rooms whose sensors have failed and for a home that is not learned."""
 
 import math
-import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,13 +11,13 @@ from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON
 from tonttu.home.model import Model
 from tonttu.home.occupancy.sensors import sensed_rooms, sensors_of
+from tonttu.home.occupancy.uses import Use, use_of
 
 UNLEARNED_S, FAULTY_S = 15 * 60, 30 * 60  # The timers.
 _LOST_S = 300  # A sensor may be unavailable for this long.
 _SILENT_DAYS = 7  # Days on which other sensors saw movement, so that a holiday does not count.
 _SILENT = f"has seen no movement for over {_SILENT_DAYS} days"
 _NIGHT = (22, 8)
-_BEDROOM = re.compile("bed|sleep|nursery|guest|kid|child", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -194,6 +193,4 @@ class Fallback(Decider):
 def _is_bedroom(name: str, home: Home, model: Model | None) -> bool:
     if (stated := home.rooms[name].sleep) is not None:
         return stated
-    return (
-        model.occupancy.summary.rooms[name].asleep_h > 1 if model else bool(_BEDROOM.search(name))
-    )
+    return model.occupancy.summary.rooms[name].asleep_h > 1 if model else use_of(name) is Use.BED

@@ -2,25 +2,25 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-
-import numpy as np
 
 from tonttu.agent import Cause
 from tonttu.core import InputError
 from tonttu.home.config import Home
 from tonttu.home.habits.habit import Habit
 from tonttu.home.history import History
-from tonttu.home.lighting.check import RECENT_DAYS, Check, check_rooms
-from tonttu.home.lighting.situations import Experience, Floats, Met, Tally
-from tonttu.home.occupancy.household import PEOPLE
+from tonttu.home.lighting.check import RECENT_DAYS, Check, check_room
+from tonttu.home.lighting.situations import Experience, Met, Tally
+from tonttu.home.occupancy.doubt import room_misses
 from tonttu.home.occupancy.model import Occupancy, learn_occupancy
 from tonttu.home.occupancy.past import Past
-from tonttu.home.occupancy.sensors import as_found, sensed_rooms, sensors_of, with_timing
+from tonttu.home.occupancy.sensors import Ticks, as_found, sensed_rooms, sensors_of, with_timing
 
 _LEAST_DAYS = 1 / 24
 _OCCUPANCY_WORK = 0.7  # Its share of the time that learning takes.
+# What followed corrects a belief that was too sure. It is noisy too, so it gets only this weight.
+_HINDSIGHT, _HINDSIGHT_DAYS = 0.7, 60
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -102,13 +102,9 @@ def learn(
         days, sensors, believed, lambda done: report(_OCCUPANCY_WORK * done)
     )
 
-    tally, recent = Tally(len(names)), deque[Met](maxlen=RECENT_DAYS)
-    for done, (day, chances) in enumerate(zip(days, occupancy.follow(days), strict=True), 1):
-        recent.append(tally.add(chances, day.held)._replace(chances=_brief(chances)))
-        report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done / len(days))
-    experiences = tally.experiences()
-    hindsight = [_brief(day) for day in occupancy.look_back(days[-RECENT_DAYS:])]
-    checks = check_rooms(experiences, recent, hindsight, pet=bool(occupancy.household.pet))
+    experiences, checks = _experience(
+        occupancy, days, lambda done: report(_OCCUPANCY_WORK + (1 - _OCCUPANCY_WORK) * done)
+    )
     model = Model(home.timezone, _told(home), occupancy, experiences, checks)
     return with_habits(model, history, home)
 
@@ -122,6 +118,19 @@ def with_habits(model: Model, history: History, home: Home) -> Model:
     return replace(model, habits={**model.habits, **learn_habits(history, home, model)})
 
 
-def _brief(chances: Floats) -> Floats:
-    """Keep only what the check reads, in half the precision: a large home's week is large."""
-    return chances[:, :PEOPLE].astype(np.float32)
+def _experience(
+    occupancy: Occupancy, days: Sequence[Ticks], progress: Callable[[float], None]
+) -> tuple[tuple[Experience, ...], tuple[Check, ...]]:
+    """Return what each room's situations turned out to hold, and its check on itself."""
+    tally = Tally(room_misses(occupancy.household.person, occupancy.sensors))
+    recent = deque[list[Met]](maxlen=RECENT_DAYS)
+    looks = occupancy.look_back(days[-_HINDSIGHT_DAYS:])
+    for done, (day, chances) in enumerate(zip(days, occupancy.follow(days), strict=True), 1):
+        judged = chances
+        if done > len(days) - _HINDSIGHT_DAYS:
+            judged = chances + _HINDSIGHT * (next(looks) - chances)
+        recent.append(tally.add(chances, judged, day.held))
+        progress(done / len(days))
+    experiences, pet = tally.experiences(), bool(occupancy.household.pet)
+    rooms = zip(experiences, zip(*recent, strict=True), strict=True)
+    return experiences, tuple(check_room(*room, pet=pet) for room in rooms)

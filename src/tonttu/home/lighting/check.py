@@ -1,6 +1,6 @@
 """Each room's check on itself: on recent days, did its policy do better than a timer would have?
 
-Both are scored against the belief in hindsight, as no truth is known.
+Both are scored mostly by the belief in hindsight, as no truth is known.
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonttu.core.kernels import allocating
-from tonttu.home.lighting.policy import SWITCH_H, TICK_H, Manners, overrule, solve_policy
-from tonttu.home.lighting.situations import Experience, Floats, Met, lasting
+from tonttu.home.lighting.policy import SWITCH_H, Manners, mistakes, overrule, solve_policy
+from tonttu.home.lighting.situations import Experience, Floats, Met
 from tonttu.home.occupancy.household import ASLEEP, AWAKE
 from tonttu.home.occupancy.sensors import TICK_S
-from tonttu.home.score import REPEAT_S
 
 RECENT_DAYS = 7
 DARK_COSTS = (0.02, 0.25, 3.0)
@@ -41,31 +40,24 @@ class Check(NamedTuple):
         return TIMERS_S[int((timers @ [1, dark_cost]).argmin())]
 
 
-def check_rooms(
-    rooms: Sequence[Experience], recent: Sequence[Met], hindsight: Sequence[Floats], *, pet: bool
-) -> tuple[Check, ...]:
-    """Score each room's policies and timers on the `recent` days."""
-    checks = []
-    for room, experience in enumerate(rooms):
-        then = Met._make(
-            np.concatenate([day[..., room] for day in part]) for part in zip(*recent, strict=True)
-        )
-        after = np.concatenate([day[..., room] for day in hindsight])
-        scores = np.zeros((len(DARK_COSTS), 1 + len(TIMERS_S), 2))
-        for cost, out in zip(DARK_COSTS, scores, strict=True):
-            choices, manners = solve_policy(experience, cost).lit, Manners.at(cost, pet=pet)
-            _score(*then, after, choices, np.array(TIMERS_S) // TICK_S, *manners, out)
-        movements = int(np.count_nonzero(np.diff(then.quiet) < 0))
-        checks.append(Check(scores[:, 0], scores[:, 1:], movements))
-    return tuple(checks)
+def check_room(experience: Experience, recent: Sequence[Met], *, pet: bool) -> Check:
+    """Score a room's policies and timers on its `recent` days."""
+    then = Met._make(map(np.concatenate, zip(*recent, strict=True)))
+    costs, timers = mistakes(then.stakes), np.array([0, *TIMERS_S]) // TICK_S
+    costs[:, 0, 1, 0] = costs[:, 1, 1, 0] + SWITCH_H  # Others take these as plain hours of waste.
+    scores = np.zeros((len(DARK_COSTS), len(timers), 2))
+    for cost, out in zip(DARK_COSTS, scores, strict=True):
+        choices, manners = solve_policy(experience, cost).lit, Manners.at(cost, pet=pet)
+        _score(then.chances, then.situations, then.quiet, costs, choices, timers, *manners, out)
+    return Check(scores[:, 0], scores[:, 1:], int(np.count_nonzero(np.diff(then.quiet) < 0)))
 
 
 @allocating
 def _score(
-    chances: Floats,
-    situations: NDArray[np.int32],
+    chances: NDArray[np.float32],
+    situations: NDArray[np.int16],
     quiet: NDArray[np.int32],
-    hindsight: Floats,
+    costs: Floats,
     choices: NDArray[np.bool_],
     timers: NDArray[np.int64],
     sleeper_odds: float,
@@ -73,19 +65,14 @@ def _score(
     least_awake: float,
     out: Floats,
 ) -> None:
-    """Add up the costs of the policy, in `out[0]`, and of each timer."""
-    lit = np.zeros(len(out), np.bool_)
+    """Add up the `costs` of each of the `timers`, where 0 stands for the policy."""
+    lit = np.zeros(len(timers), np.int64)
     for tick in range(len(quiet)):
-        awake, asleep = hindsight[tick, AWAKE], hindsight[tick, ASLEEP]
-        stays, arrived = lasting(hindsight[:, AWAKE], tick)
-        for way in range(len(out)):
+        for way in range(len(timers)):
             was = lit[way]
-            lit[way] = overrule(
-                choices[situations[tick], int(was)], timers[way - 1] if way else 0, was,
-                chances[tick, AWAKE], chances[tick, ASLEEP], quiet[tick],
-                sleeper_odds, least_ticks, least_awake,
-            )  # fmt: skip
-            if lit[way]:
-                out[way, 0] += TICK_H * (1 - awake + asleep) + SWITCH_H * (not was)
-            else:
-                out[way, 1] += awake * TICK_S / REPEAT_S + (stays if was else arrived)
+            lit[way] = now = int(overrule(
+                choices[situations[tick], was], timers[way], was == 1, chances[tick, AWAKE],
+                chances[tick, ASLEEP], quiet[tick], sleeper_odds, least_ticks, least_awake,
+            ))  # fmt: skip
+            out[way, 0] += costs[tick, was, now, 0]
+            out[way, 1] += costs[tick, was, now, 1]

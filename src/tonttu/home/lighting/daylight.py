@@ -1,7 +1,6 @@
 """The decider that keeps lights off while daylight is enough."""
 
 import math
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,17 +11,13 @@ from astral.sun import elevation
 from tonttu.agent import Context, Decider, Event, Reason
 from tonttu.home.config import Home
 from tonttu.home.history import OFF, ON
+from tonttu.home.occupancy.uses import has_windows
 
 _SUN_HIGH_DEG = 10  # Under cloud, a room with windows has about 50 lux by then.
 _SUN_STEP_S = 300
 _MARGIN = 1.3  # It gets bright this much above where it gets dark, so that clouds do not flicker.
 _SETTLE_S = 15  # For this long after a lamp changes, a reading may be from before the change.
 _STALE_S = 3 * 3600  # Daylight never stays the same for so long: the sensor has stopped.
-_WINDOWLESS = re.compile(
-    "bath|toilet|wc|shower|hall|corridor|entr|stair|landing|closet|pantry|stor|utility|laundry"
-    "|basement|cellar|garage|sauna|attic",
-    re.IGNORECASE,
-)
 
 
 def daylight_sensor(room: str) -> str:
@@ -80,7 +75,7 @@ class Daylight(Decider):
         self._sunny = [
             name
             for name, room in rooms.items()
-            if room.daylight or (room.daylight is None and not _WINDOWLESS.search(name))
+            if room.daylight or (room.daylight is None and has_windows(name))
         ]
 
     def start(self, context: Context) -> None:

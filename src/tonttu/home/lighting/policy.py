@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, kron
 
 from tonttu.core.kernels import inlined
-from tonttu.home.lighting.situations import SITUATIONS, Experience, Floats
+from tonttu.home.lighting.situations import Experience, Floats
 from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.home.score import REPEAT_S
 from tonttu.mdp import MDP, solve
@@ -20,6 +20,7 @@ TICK_H = TICK_S / 3600
 _DISCOUNT = 0.998  # It looks some 40 minutes ahead, further than any one switching matters.
 SWITCH_H = 12 / 3600  # Switching on is a small nuisance, which keeps a light from flickering.
 WAKING_H = 0.25  # Switching on over a sleeper.
+_ON_A_SLEEPER = 0.5  # Light on a sleeper is waste, and this much again.
 
 _DOUBT_S = 27  # Times the dark cost squared: 2 s at 0.25, 4 minutes at 3 and 45 at 10.
 _MOST_DOUBT_S = 4 * 3600
@@ -71,17 +72,20 @@ class Policy(NamedTuple):
     costs_h: Floats  # (situations, 2, 2): the expected cost from here on, of off and of on
 
 
+def mistakes(stakes: NDArray[np.floating]) -> Floats:
+    """Return (ticks, lit before, lit after, [hours wasted, dark events]) for ticks' `stakes`."""
+    awake, asleep, stays, arrived = stakes.T
+    waste, dark = TICK_H * (1 - awake + _ON_A_SLEEPER * asleep), awake * TICK_S / REPEAT_S
+    found = np.zeros((len(stakes), 2, 2, 2))
+    found[:, 0, 0, 1], found[:, 1, 0, 1] = dark + arrived, dark + stays
+    found[:, 0, 1, 0], found[:, 1, 1, 0] = waste + SWITCH_H + WAKING_H * asleep, waste
+    return found
+
+
 def solve_policy(experience: Experience, dark_cost: float) -> Policy:
     """Return the policy of least expected cost."""
     follows, means = experience.transitions_and_means()
-    awake, asleep, stays, arrived = means.T
-    waste = TICK_H * (1 - awake + asleep)  # Light on a sleeper counts twice.
-    dark = dark_cost * awake * TICK_S / REPEAT_S
-    costs = np.empty((SITUATIONS, 2, 2))  # By situation, lit before, and lit after.
-    costs[:, 0, 0] = dark + dark_cost * arrived
-    costs[:, 0, 1] = waste + SWITCH_H + WAKING_H * asleep
-    costs[:, 1, 0] = dark + dark_cost * stays
-    costs[:, 1, 1] = waste
+    costs = mistakes(means) @ [1, dark_cost]
     # A state is (situation, lit), and the action is the next value of lit.
     transitions = csr_array(kron(follows, np.tile(np.eye(2), (2, 1)), "csr"))
     model = MDP(transitions, -costs.reshape(-1, 2), _DISCOUNT)

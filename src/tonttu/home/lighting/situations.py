@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from tonttu.core.kernels import allocating, inlined
+from tonttu.core.kernels import allocating, kernel
+from tonttu.home.occupancy.household import ASLEEP, AWAKE
 from tonttu.home.occupancy.sensors import TICK_S
 from tonttu.home.score import GRACE_S
 
@@ -26,14 +27,11 @@ _QUIET_LEVEL = np.searchsorted(_QUIET_EDGES, np.arange(_QUIET_EDGES[-1] + 1), "r
 SHAPE = (2, _BELIEFS, _QUIETS, 2)  # Sleeper, belief, time quiet, whether quiet for longer here.
 SITUATIONS = int(np.prod(SHAPE))
 
-# The chances that somebody is awake in the room, is asleep in it, will be there for the next
-# `GRACE_S` too, and came just `GRACE_S` ago. A shorter darkness than that is forgiven.
-_AWAKE, _ASLEEP, _STAYS, _ARRIVED = range(4)
 _GRACE = GRACE_S // TICK_S
-_PRIOR_TICKS = 20
+_PRIOR_TICKS = 10
 
 
-@allocating
+@kernel
 def situation(awake: float, asleep: float, quiet_here: int, quiet: int) -> int:
     """Return the index of a situation in `SHAPE`. The quiet times are in ticks."""
     belief = 0
@@ -44,14 +42,26 @@ def situation(awake: float, asleep: float, quiet_here: int, quiet: int) -> int:
     return int((((asleep > 0.5) * _BELIEFS + belief) * _QUIETS + level) * 2 + (level_here > level))
 
 
-@inlined
-def lasting(awake: Floats, tick: int) -> tuple[float, float]:
-    """Return the chances that somebody stays for `GRACE_S` from now, and came that long ago."""
-    stays = came = awake[tick]
-    for step in range(1, _GRACE):
-        stays = min(stays, awake[min(tick + step, len(awake) - 1)])
-        came = min(came, awake[max(tick - step, 0)])
-    return stays, max(0.0, came - awake[max(tick - _GRACE, 0)])
+@allocating
+def stakes(chances: Floats, quiet: NDArray[np.int32], misses: float) -> Floats:
+    """Return (ticks, 4): what rides on one room's light, from its `chances` of shape (ticks, 2).
+
+    Those are the chances that somebody is awake in the room, is asleep in it, will be there for
+    the next `GRACE_S` too, and came that long ago. A shorter darkness than that is forgiven.
+    """
+    last, found = len(quiet) - 1, np.empty((len(quiet), 4))
+    for tick in range(len(quiet)):
+        awake = stays = came = chances[tick, AWAKE]
+        for step in range(1, _GRACE):
+            stays = min(stays, chances[min(tick + step, last), AWAKE])
+            came = min(came, chances[max(tick - step, 0), AWAKE])
+        arrived = max(0.0, came - chances[max(tick - _GRACE, 0), AWAKE])
+        if tick < last and quiet[tick + 1] == 0 < quiet[tick]:
+            # A sensor that misses some movements is as often late to see somebody come in.
+            arrived += misses * max(0.0, chances[tick + 1, AWAKE] - awake)
+        found[tick, 0], found[tick, 1] = awake, chances[tick, ASLEEP]
+        found[tick, 2], found[tick, 3] = stays, arrived
+    return found
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,7 +69,7 @@ class Experience:
     """What a room's history showed of each situation. It does not depend on the dark cost."""
 
     follows: csr_array  # (situations, situations): ticks on which the column followed the row
-    totals: Floats  # (situations, 4): sums over those ticks of the four chances above
+    totals: Floats  # (situations, 4): sums over those ticks of the `stakes`
 
     def transitions_and_means(self) -> tuple[csr_array, Floats]:
         """Return both as averages. A situation that was seldom met is taken to last as it is."""
@@ -73,25 +83,36 @@ class Experience:
 
 
 class Met(NamedTuple):
-    """What a piece of history was like at the time."""
+    """What a piece of history was like in one room."""
 
-    chances: Floats
-    situations: NDArray[np.int32]  # (ticks, rooms)
-    quiet: NDArray[np.int32]  # (ticks, rooms): ticks since one of the room's sensors was on
+    chances: NDArray[np.float32]  # (ticks, 2), as believed at the time
+    situations: NDArray[np.int16]  # (ticks,)
+    quiet: NDArray[np.int32]  # (ticks,): ticks since one of the room's sensors was on
+    stakes: NDArray[np.float32]  # (ticks, 4)
 
 
 class Tally:
     """Gathers the `Experience` of every room, a piece of history at a time."""
 
-    def __init__(self, rooms: int) -> None:
-        self._quiet = np.full(rooms, 10**6)
-        self._follows = np.zeros((rooms, SITUATIONS, SITUATIONS), np.int32)
-        self._totals = np.zeros((rooms, SITUATIONS, 4))
+    def __init__(self, misses: Floats) -> None:
+        self._misses, self._quiet = misses, np.full(len(misses), 10**6)
+        self._follows = np.zeros((len(misses), SITUATIONS, SITUATIONS), np.int32)
+        self._totals = np.zeros((len(misses), SITUATIONS, 4))
 
-    def add(self, chances: Floats, held: NDArray[np.bool_]) -> Met:
-        """Count ticks. `chances` is (ticks, 3, rooms), and `held` (ticks, rooms)."""
-        met = Met(chances, *np.empty((2, *held.shape), np.int32))
-        _count(*met, held, self._quiet, self._follows, self._totals)
+    def add(self, chances: Floats, judged: Floats, held: NDArray[np.bool_]) -> list[Met]:
+        """Count ticks, and return each room's. `held` is (ticks, rooms).
+
+        `chances` is what was believed at the time and `judged` what is taken to have been so, each
+        (ticks, 3, rooms).
+        """
+        situations, quiet = np.empty(held.T.shape, np.int16), np.empty(held.T.shape, np.int32)
+        _meet(chances, held, self._quiet, situations, quiet)
+        met = []
+        for room, misses in enumerate(self._misses):
+            staked = stakes(judged[:, :, room], quiet[room], misses)
+            _count(situations[room], staked, self._follows[room], self._totals[room])
+            brief = chances[:, :2, room].astype(np.float32)  # A large home's week is large.
+            met.append(Met(brief, situations[room], quiet[room], staked.astype(np.float32)))
         return met
 
     def experiences(self) -> tuple[Experience, ...]:
@@ -100,33 +121,29 @@ class Tally:
         return tuple(Experience(csr_array(follows), totals) for follows, totals in pairs)
 
 
-@allocating
-def _count(
+@kernel
+def _meet(
     chances: Floats,
-    situations: NDArray[np.int32],
-    quiets: NDArray[np.int32],
     held: NDArray[np.bool_],
     quiet: Ints,
-    follows: NDArray[np.int32],
-    totals: Floats,
+    situations: NDArray[np.int16],
+    quiets: NDArray[np.int32],
 ) -> None:
-    ticks, rooms = held.shape
-    before = np.full(rooms, -1)
-    for tick in range(ticks):
+    for tick in range(len(held)):
         least = 10**9
-        for room in range(rooms):
-            quiet[room] = 0 if held[tick, room] else quiet[room] + 1
+        for room in range(len(quiet)):
+            quiet[room] = quiets[room, tick] = 0 if held[tick, room] else quiet[room] + 1
             least = min(least, quiet[room])
-        for room in range(rooms):
-            awake, asleep = chances[tick, 0, room], chances[tick, 1, room]
-            now = situation(awake, asleep, quiet[room], least)
-            situations[tick, room], quiets[tick, room] = now, quiet[room]
-            if before[room] >= 0:
-                follows[room, before[room], now] += 1
-            before[room] = now
-            if tick + 1 < ticks:
-                stays, arrived = lasting(chances[:, 0, room], tick)
-                totals[room, now, _AWAKE] += awake
-                totals[room, now, _ASLEEP] += asleep
-                totals[room, now, _STAYS] += stays
-                totals[room, now, _ARRIVED] += arrived
+        for room in range(len(quiet)):
+            awake, asleep = chances[tick, AWAKE, room], chances[tick, ASLEEP, room]
+            situations[room, tick] = situation(awake, asleep, quiet[room], least)
+
+
+@kernel
+def _count(
+    situations: NDArray[np.int16], staked: Floats, follows: NDArray[np.int32], totals: Floats
+) -> None:
+    for tick in range(len(situations) - 1):
+        follows[situations[tick], situations[tick + 1]] += 1
+        for column in range(4):
+            totals[situations[tick], column] += staked[tick, column]

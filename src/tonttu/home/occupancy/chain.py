@@ -16,7 +16,7 @@ from tonttu.home.occupancy.sensors import TICK_S, Sensor
 Floats = NDArray[np.float64]
 
 MOVING, ACTIVE, STILL, ASLEEP, STIRRING = range(5)
-MODES = 5
+MODES, WAKEFUL = 5, (MOVING, ACTIVE, STILL)
 LEAVING, OUT_SHORT, OUT_LONG = -3, -2, -1
 
 # Each is by mode. Learning starts from these, and only the bounds bind it. No label tells sitting
@@ -27,6 +27,7 @@ _LEAST_S, _MOST_S = (5.1, 15, 60, 3600, 5.1), (60, 600, 1800, 10_800, 40)
 _PET_LASTS_S = (8, 60, 60, 3600, 15)
 _PET_LEAST_S, _PET_MOST_S = (5.1, 15, 60, 1800, 5.1), (12, 90, 60, 10_800, 40)
 _MOST_NAP_S = 5400
+_BUSY_STILL_S, _MOST_BUSY_STILL_S = 400, 600
 _FIRES = {  # The chance of reading 1 in a tick, for a sensor in the person's room.
     "motion": (0.8, 0.1, 0.002, 0.0005, 0.4),
     "presence": (0.98,) * MODES,  # Any difference would add up, tick by tick, to false certainty.
@@ -67,6 +68,8 @@ class Hints(NamedTuple):
     exits: Floats  # (rooms,): how surely people go out from the room, from 0 to 1
     beds: NDArray[np.bool_]  # (rooms,): they spend nights in it, so movement may not mean waking
     naps: NDArray[np.bool_]  # (rooms,): they may sleep in it at all
+    seats: NDArray[np.bool_]  # (rooms,): they sit in it for hours, perhaps out of its sensor's view
+    busy: NDArray[np.bool_]  # (rooms,): they are seldom still in it for long, as in a hall
 
 
 def count_states(rooms: int) -> int:
@@ -81,7 +84,7 @@ def in_mode(rooms: int, *modes: int) -> Floats:
 
 def person_prior(sensors: tuple[Sensor, ...], hints: Hints) -> Prior:
     """Return what is assumed of people. A move with no chance here is never learned."""
-    night, exits, beds, naps = hints
+    night, exits, beds, naps, seats, busy = hints
     rooms, states = len(exits), count_states(len(exits))
     moving, active, still, asleep, stirring = (np.arange(rooms) * MODES + m for m in range(MODES))
     same = np.eye(rooms)
@@ -95,6 +98,13 @@ def person_prior(sensors: tuple[Sensor, ...], hints: Hints) -> Prior:
         odds[:, settled[:, None], moving] = 0.6 * same + 0.3 * others
         odds[:, settled, other] = 0.2
     odds[:, moving, asleep] = odds[:, active, asleep] = 0.03 * night[:, None] * naps
+    odds[:, still, asleep] = 0.1 * night[:, None] * naps
+    # A silence says little of where it is spent. By day that is a seat, and by night a bed.
+    dark = night[:, None, None]
+    to_seat, to_bed = ((1 - same) * kind / max(1, kind.sum()) for kind in (seats, beds))
+    odds[:, moving[:, None], still] += 0.15 * (1 - 0.9 * dark) * to_seat * (busy | beds)[:, None]
+    for up in (moving, active):
+        odds[:, up[:, None], asleep] += 0.03 * dark * to_bed
     odds[:, asleep, stirring] = beds
     odds[:, asleep[:, None], moving] = same * ~beds + 0.05 * others
     odds[:, stirring, asleep] = 0.6 * (0.2 + night[:, None])
@@ -107,6 +117,7 @@ def person_prior(sensors: tuple[Sensor, ...], hints: Hints) -> Prior:
     lasts_s[:, asleep] *= 1 + 0.5 * night[:, None]
     most_s = np.r_[np.tile(_MOST_S, rooms), 30, 1e5, 1e6]
     most_s[asleep[~beds]] = _MOST_NAP_S
+    lasts_s[:, still[busy]], most_s[still[busy]] = _BUSY_STILL_S, _MOST_BUSY_STILL_S
     fires = _fires(sensors, rooms, _FIRES)
     for column, sensor in enumerate(sensors):
         fires[LEAVING, column] = 0.01 + 0.6 * exits[sensor.rooms[0]] * (len(sensor.rooms) == 1)
@@ -166,18 +177,3 @@ def _most_fires(sensors: tuple[Sensor, ...], exits: Floats) -> Floats:
         most[:LEAVING, column] = np.where(own[:, None], np.ones(MODES) * here, elsewhere).ravel()
         most[LEAVING, column] = 0.1 + 0.88 * exits[own].max()
     return most
-
-
-def awake_chances(adjoins: Floats, exits: Floats) -> Floats:
-    """Return (rooms, states): the chance that somebody is awake in the room, given the state.
-
-    This is doubt that no amount of history removes. A sensor covers only part of its room, so
-    someone on the move may be next door. Stillness may be a nap.
-    """
-    rooms = len(exits)
-    moving, active, still = (in_mode(rooms, mode) for mode in (MOVING, ACTIVE, STILL))
-    next_door = 0.25 * moving + 0.02 * active
-    awake = moving + active + 0.85 * still
-    awake += adjoins.T @ next_door - adjoins.sum(axis=1, keepdims=True) * next_door
-    awake[exits.argmax(), LEAVING] = 1
-    return awake

@@ -12,8 +12,9 @@ from tonttu.belief.crowd import Crowd
 from tonttu.home.config import Home
 from tonttu.home.occupancy import chain as states
 from tonttu.home.occupancy.chain import Chain, Floats, Hints, Prior
+from tonttu.home.occupancy.doubt import awake_chances, room_misses
 from tonttu.home.occupancy.hints import shows_a_pet
-from tonttu.home.occupancy.household import GUEST, MOST_RESIDENTS, PEOPLE, PET, Household
+from tonttu.home.occupancy.household import MOST_RESIDENTS, PEOPLE, Household
 from tonttu.home.occupancy.sensors import TICK_S, Sensor, Ticks
 
 _DAYS_A_STEP = 10
@@ -46,10 +47,10 @@ class Fit(NamedTuple):
 
 
 class _Counts(NamedTuple):
-    """What some days are expected to have held."""
+    """What some days are expected to have held, in the household's `live` states."""
 
-    moved: Floats  # (actions, states, states)
-    read: Floats  # (2, states, sensors, 2): by people and by the pet
+    moved: Floats  # (kinds, 24, live, live): by residents, and by the pet if there is one
+    read: Floats  # (2, live, sensors, 2): by people and by the pet
     alarms: Floats  # (2, sensors): false ones, and ticks
     empty: Floats  # (2,): minutes with nobody in, and all
     apart: Floats  # (most people,): active minutes, then those with each later member up elsewhere
@@ -70,7 +71,7 @@ def fit_household(
     rooms = len(hints.exits)
     person, pet = states.person_prior(sensors, hints), states.pet_prior(sensors, rooms)
     usual_alarms = np.array([states.FALSE_ALARM[sensor.kind] for sensor in sensors])
-    awake = states.awake_chances(np.zeros((rooms, rooms)), hints.exits)
+    awake = states.in_mode(rooms, *states.WAKEFUL)
     residents = min(max(home.residents or 1, len(home.people)), MOST_RESIDENTS)
     # Unless every resident is tracked, what stirs in an empty home may be a child.
     all_tracked = home.residents and home.residents <= len(home.people)
@@ -100,8 +101,8 @@ def fit_household(
         )
         household = replace(
             household,
-            person=_maximise(total.moved[:GUEST], total.read[0], person),
-            pet=_maximise(total.moved[PET:], total.read[1], pet) if has_pet else None,
+            person=_maximise(*_spread(total, 0, household), person),
+            pet=_maximise(*_spread(total, 1, household), pet) if has_pet else None,
             false_alarms=np.minimum(alarms, _MOST_ALARMS * usual_alarms),
         )
         step += 1
@@ -112,11 +113,13 @@ def fit_household(
                 settled = min(max(settled, step + 2), _MOST_STEPS)
         progress(step / max(settled, batches))
 
-    counts = total.moved[:GUEST].sum(axis=0)
+    moved = _spread(total, 0, household)[0]
+    counts = moved.sum(axis=0)
     in_room = states.in_mode(rooms, *range(states.MODES))
     moves = in_room @ (counts + counts.T) @ in_room.T * (1 - np.eye(rooms))
     adjoins = moves / (moves.sum(axis=1, keepdims=True) + 1)
-    household = replace(household, awake=states.awake_chances(adjoins, hints.exits))
+    misses = room_misses(household.person, sensors)
+    household = replace(household, awake=awake_chances(hints, adjoins, misses, moved))
     empty, minutes = total.empty.tolist()
     return Fit(household, adjoins, counts, minutes * _A_MINUTE, empty / minutes)
 
@@ -148,12 +151,12 @@ def _count(
     rooms, active = len(household.awake), np.nonzero(readings == 1)[0]
     _, one_a_minute = np.unique(active // _A_MINUTE, return_index=True)
     beliefs = found.smoothed[active[one_a_minute], :people]
-    awake = beliefs @ states.in_mode(rooms, states.MOVING, states.ACTIVE, states.STILL).T
+    awake = beliefs @ states.in_mode(rooms, *states.WAKEFUL).T[household.live]
     vacant = np.cumprod(1 - beliefs @ household.meanings[:, PEOPLE], axis=1)
     apart = (awake[:, 1:] * vacant[:, :-1]).sum(axis=(0, 2))
     out = found.smoothed[::_A_MINUTE, :people, states.OUT_SHORT :].sum(axis=2).prod(axis=1)
     return _Counts(
-        found.transitions,
+        found.transitions.reshape(-1, 24, *found.transitions.shape[1:])[::2].copy(),  # No guests.
         np.array([found.readings[:people].sum(axis=0), found.readings[people:].sum(axis=0)]),
         np.array([found.false_alarms, np.full(len(found.false_alarms), len(readings))]),
         np.array([out.sum(), len(out)]),
@@ -163,6 +166,14 @@ def _count(
 
 def _sum(parts: Iterable[_Counts]) -> _Counts:
     return reduce(lambda one, other: _Counts(*map(np.add, one, other)), parts)
+
+
+def _spread(counts: _Counts, kind: int, household: Household) -> tuple[Floats, Floats]:
+    """Return the moves and readings of people (0) or the pet (1), in all of a chain's states."""
+    live, (size, sensors) = household.live, household.person.fires.shape
+    moved, read = np.zeros((24, size, size)), np.zeros((size, sensors, 2))
+    moved[:, live[:, None], live], read[live] = counts.moved[kind], counts.read[kind]
+    return moved, read
 
 
 def _maximise(moved: Floats, read: Floats, prior: Prior) -> Chain:

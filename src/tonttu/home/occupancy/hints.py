@@ -1,6 +1,6 @@
 """First guesses from plain counts, which give the states their meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tonttu.home.config import Room
 from tonttu.home.occupancy.chain import Floats, Hints
 from tonttu.home.occupancy.sensors import TICKS_A_DAY, TICKS_AN_HOUR, Sensor, Ticks
+from tonttu.home.occupancy.uses import Use, use_of
 
 # How usual sleep is, from three hours before the quietest seven hours of the day.
 _NIGHT = np.r_[0.1, 0.3, 0.6, np.ones(6), 0.5, 0.2, np.full(13, 0.03)]
@@ -21,18 +22,23 @@ class _Movements(NamedTuple):
     where: NDArray[np.bool_]  # (movements, rooms)
 
 
-def guess(days: Sequence[Ticks], sensors: tuple[Sensor, ...], rooms: Sequence[Room]) -> Hints:
-    """Guess when and where people sleep, and where they go out."""
+def guess(days: Sequence[Ticks], sensors: tuple[Sensor, ...], named: Mapping[str, Room]) -> Hints:
+    """Guess when and where people sleep, where they sit, and where they go out."""
+    rooms, uses = list(named.values()), np.array([use_of(name) for name in named])
     seen = _movements(days, sensors, rooms)
     night = _night(seen, days)
     recorded_days = sum(len(day.hours) for day in days) / TICKS_A_DAY
     outer_doors = np.array([_has_outer_door(room, sensors) for room in range(len(rooms))])
-    slept_in = _signs_of_sleep(seen, night) > 1 + 0.4 * recorded_days
-    beds = np.array([slept_in[at] if r.sleep is None else r.sleep for at, r in enumerate(rooms)])
+    busy = (uses == Use.BRIEF) | (uses == Use.KITCHEN)
     # A radar alone cannot tell a nap from a long sit, and the dark is the worse mistake.
-    watched = {sensor.rooms[0] for sensor in sensors if sensor.kind == "motion"}
-    naps = beds | [room.sleep is None and at in watched for at, room in enumerate(rooms)]
-    return Hints(night, _exits(seen, night, outer_doors), beds, naps)
+    watched = np.isin(range(len(rooms)), [s.rooms[0] for s in sensors if s.kind == "motion"])
+    allowed, stated = (np.array([room.sleep is x for room in rooms]) for x in (None, True))
+    lulls = allowed & (_signs_of_sleep(seen, night) > 1 + 0.4 * recorded_days)
+    beds = stated | (lulls & ~busy) | (allowed & watched & (uses == Use.BED))
+    if not beds.any():  # The bedroom has no sensor, so sleepers count as where they were last seen.
+        beds = lulls
+    naps = beds | (allowed & watched & ~busy)
+    return Hints(night, _exits(seen, night, outer_doors), beds, naps, uses == Use.SEAT, busy)
 
 
 def shows_a_pet(days: Sequence[Ticks], people: int) -> bool:

@@ -6,6 +6,7 @@ residents expected. Guests have the residents' habits, but seldom come and can l
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -29,7 +30,7 @@ _GUEST_SLIPS_AN_HOUR = 0.4  # So a guest who was only imagined is forgotten.
 _PRESSES, _PRESSED_FROM_AFAR = 3e-7, 1e-9
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Household:
     """Who lives in a home, and how they move."""
 
@@ -44,13 +45,23 @@ class Household:
         """The members who are people: the residents and one guest."""
         return self.residents + 1
 
-    @property
+    @cached_property
+    def live(self) -> NDArray[np.intp]:
+        """The states that anybody can reach. The crowd has only these, which halves its work."""
+        chains = [chain for chain in (self.person, self.pet) if chain]
+        leads = np.any([chain.transitions.any(axis=0) for chain in chains], axis=0)
+        reached = np.arange(len(leads)) >= len(leads) + LEAVING
+        while (more := leads[reached].any(axis=0) & ~reached).any():
+            reached |= more
+        return np.flatnonzero(reached)
+
+    @cached_property
     def meanings(self) -> Floats:
-        """(states, 3, rooms): what a person in each state adds to the belief about each room."""
+        """(live, 3, rooms): what a person in each state adds to the belief about each room."""
         rooms = len(self.awake)
-        asleep = states.in_mode(rooms, states.ASLEEP, states.STIRRING)
+        asleep = states.in_mode(rooms, states.ASLEEP, states.STIRRING) * (1 - self.awake)
         inside = states.in_mode(rooms, *range(states.MODES))
-        return np.array([self.awake, asleep, inside]).transpose(2, 0, 1).copy()
+        return np.array([self.awake, asleep, inside]).transpose(2, 0, 1)[self.live].copy()
 
     def actions(self, hours: NDArray[np.int8], away: NDArray[np.int8]) -> NDArray[np.int32]:
         """Return (ticks, members): each member's action, with `away` residents known to be out."""
@@ -61,7 +72,7 @@ class Household:
 
     def parts(self, ticks: int) -> list[slice]:
         """Split a stretch so that each part's beliefs fit in memory. A small home's day is one."""
-        floats = ticks * (self.people + bool(self.pet)) * len(self.person.fires)
+        floats = ticks * (self.people + bool(self.pet)) * len(self.live)
         edges = np.linspace(0, ticks, 2 + floats // _MOST_FLOATS).astype(int).tolist()
         return [slice(*pair) for pair in pairwise(edges)]
 
@@ -77,8 +88,10 @@ class Household:
             alarms = np.r_[alarms, np.full(len(self.awake), _PRESSED_FROM_AFAR)]
         transitions = [self.person.transitions, _as_guest(self.person.transitions)]
         transitions += [self.pet.transitions] if self.pet else []
-        start = np.eye(fires.shape[1])[[OUT_LONG] * len(fires)]
-        return Crowd(start, np.concatenate(transitions), fires, alarms, alike=self.people)
+        live = self.live
+        moves = np.concatenate([table.take(live, 1).take(live, 2) for table in transitions])
+        start = np.eye(len(live))[[OUT_LONG] * len(fires)]
+        return Crowd(start, moves, fires[:, live], alarms, alike=self.people)
 
     def usual(self, crowd: Crowd) -> Floats:
         """Return (24, members, states): the belief as each hour begins, knowing only the time."""

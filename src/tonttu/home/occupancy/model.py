@@ -8,6 +8,7 @@ import numpy as np
 from tonttu.home.config import Home
 from tonttu.home.occupancy import chain as states
 from tonttu.home.occupancy.chain import Floats
+from tonttu.home.occupancy.doubt import sensor_misses
 from tonttu.home.occupancy.fitting import Fit, fit_household
 from tonttu.home.occupancy.hints import guess
 from tonttu.home.occupancy.household import ASLEEP, Household
@@ -95,17 +96,13 @@ class Occupancy:
 
     def sensor_summaries(self) -> dict[str, SensorSummary]:
         """Return what was learned of each motion sensor and radar."""
-        transitions, fires = self.household.person
-        summaries = {}
+        misses, summaries = sensor_misses(self.household.person, self.sensors), {}
         for column, sensor in enumerate(self.sensors):
-            moving = sensor.rooms[0] * states.MODES + states.MOVING
-            stays, unseen = transitions[:, moving, moving].mean(), 1 - fires[moving, column]
             alarms = self.household.false_alarms[column] * TICKS_A_DAY
             if sensor.kind == "presence":  # Each of its false alarms lasts for many ticks.
                 alarms /= 1 + sensor.hold_s / TICK_S
             if sensor.kind != "doors":
-                misses = (1 - stays) * unseen / (1 - stays * unseen)
-                figures = (sensor.hold_s, sensor.blind_s, misses, alarms)
+                figures = (sensor.hold_s, sensor.blind_s, misses[column], alarms)
                 summaries[sensor.entity_id] = SensorSummary(*(round(float(x), 2) for x in figures))
         return summaries
 
@@ -118,7 +115,7 @@ def learn_occupancy(
 ) -> Occupancy:
     """Learn who is where. `progress` gets the share done."""
     names = sensed_rooms(home)
-    hints = guess(days, sensors, [home.rooms[name] for name in names])
+    hints = guess(days, sensors, {name: home.rooms[name] for name in names})
     fit = fit_household(days, sensors, home, hints, progress)
     recorded = sum(len(day.hours) for day in days) / TICKS_A_DAY
     summary = Summary(round(recorded, 2), round(24 * fit.empty, 1), _habits(fit, names))
@@ -128,7 +125,7 @@ def learn_occupancy(
 def _habits(fit: Fit, names: tuple[str, ...]) -> dict[str, RoomSummary]:
     ticks = fit.counts.sum(axis=1)
     hours = 24 * ticks / (fit.ticks * fit.household.residents)
-    awake = states.in_mode(len(names), states.MOVING, states.ACTIVE, states.STILL)
+    awake = states.in_mode(len(names), *states.WAKEFUL)
     stays = ((awake @ fit.counts) * (1 - awake)).sum(axis=1)
     adjoins = np.maximum(fit.adjoins, fit.adjoins.T) > _ADJOINING
     return {
@@ -136,7 +133,7 @@ def _habits(fit: Fit, names: tuple[str, ...]) -> dict[str, RoomSummary]:
             tuple(names[other] for other in np.flatnonzero(adjoins[room])),
             round(float(awake[room] @ ticks / max(1, stays[room])) * TICK_S / 60, 1),
             round(float(awake[room] @ hours), 1),
-            round(float(fit.household.meanings[:, ASLEEP, room] @ hours), 1),
+            round(float(fit.household.meanings[:, ASLEEP, room] @ hours[fit.household.live]), 1),
         )
         for room, name in enumerate(names)
     }
