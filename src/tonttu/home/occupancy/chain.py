@@ -27,6 +27,7 @@ _LEAST_S, _MOST_S = (5.1, 15, 60, 3600, 5.1), (60, 600, 1800, 10_800, 40)
 _PET_LASTS_S = (8, 60, 60, 3600, 15)
 _PET_LEAST_S, _PET_MOST_S = (5.1, 15, 60, 1800, 5.1), (12, 90, 60, 10_800, 40)
 _MOST_NAP_S = 5400
+_TO_SEAT, _TO_BED = 0.15, 0.03  # The odds of going there unseen, against 0.55 of being seen next.
 _BUSY_STILL_S, _MOST_BUSY_STILL_S = 400, 600
 _FIRES = {  # The chance of reading 1 in a tick, for a sensor in the person's room.
     "motion": (0.8, 0.1, 0.002, 0.0005, 0.4),
@@ -98,13 +99,13 @@ def person_prior(sensors: tuple[Sensor, ...], hints: Hints) -> Prior:
         odds[:, settled[:, None], moving] = 0.6 * same + 0.3 * others
         odds[:, settled, other] = 0.2
     odds[:, moving, asleep] = odds[:, active, asleep] = 0.03 * night[:, None] * naps
-    odds[:, still, asleep] = 0.1 * night[:, None] * naps
+    odds[:, still, asleep] = 0.1 * night[:, None] * (naps & seats)
     # A silence says little of where it is spent. By day that is a seat, and by night a bed.
     dark = night[:, None, None]
     to_seat, to_bed = ((1 - same) * kind / max(1, kind.sum()) for kind in (seats, beds))
-    odds[:, moving[:, None], still] += 0.15 * (1 - 0.9 * dark) * to_seat * (busy | beds)[:, None]
+    odds[:, moving[:, None], still] += _TO_SEAT * (1 - 0.9 * dark) * to_seat * (busy | beds)[:, None]
     for up in (moving, active):
-        odds[:, up[:, None], asleep] += 0.03 * dark * to_bed
+        odds[:, up[:, None], asleep] += _TO_BED * dark * to_bed
     odds[:, asleep, stirring] = beds
     odds[:, asleep[:, None], moving] = same * ~beds + 0.05 * others
     odds[:, stirring, asleep] = 0.6 * (0.2 + night[:, None])
