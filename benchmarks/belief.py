@@ -11,6 +11,7 @@ import argparse
 import logging
 import math
 import time
+import timeit
 from functools import partial
 
 import numpy as np
@@ -295,6 +296,14 @@ def particle(rng):
         for name, model in ("its own models", usual), ("our functions", SameFunctions(steps)):
             task = f"{count:,} particles, {steps} steps"
             compare(task, f"particles, {name}", ours, lambda m=model: theirs(m), within=0.02)
+
+        def functions_alone():
+            levels = rng.normal(0, spread, count)
+            for reading in seen:
+                log_density(levels := transition(levels, None, rng), reading)
+
+        alone = min(timeit.repeat(functions_alone, timer=time.process_time, number=1, repeat=3))
+        print(f"| {task} | None: our functions with no filter | {alone * 1e3:.2f} | | |")
 
     case(1000, 500)
     case(100_000, 50)

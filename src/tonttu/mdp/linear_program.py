@@ -36,6 +36,7 @@ def linear_program(model: MDP, backup: Backup, tolerance: float) -> Rounds:
     highs: Any = highspy.Highs()  # type: ignore[no-untyped-call,unused-ignore]
     highs.silent()
     highs.setOptionValue("presolve", "off")  # It finds little here, and cannot be interrupted.
+    highs.setOptionValue("simplex_strategy", 4)  # Primal, which is up to seven times as fast here.
     highs.HandleUserInterrupt = True
     highs.addRows(len(ones), ones, ones, 0, [], [], [])
     bounds = np.zeros(len(usable)), np.full(len(usable), np.inf)
