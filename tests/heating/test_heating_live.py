@@ -204,3 +204,14 @@ def test_a_flapping_sensor_does_not_use_up_the_writes_and_leave_the_room_cold(st
         room.live(0.5)
     hours, _, air = room.live(12)
     assert air[hours > 18].min() > 19.5
+
+
+@pytest.mark.parametrize(("between", "after"), [("off", "cool"), ("unavailable", "heat")])
+def test_a_setting_made_while_none_could_be_read_is_the_owners_own(study, between, after):
+    room = study().promote()
+    room.mode = between
+    room.report(temperature=None)
+    room.wait(60).mode = after
+    room.report(temperature=25)
+    room.wait(60).promote(Mode.SHADOW).wait(240)
+    assert room.calls == [15]

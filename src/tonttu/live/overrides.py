@@ -29,6 +29,7 @@ class Overrides:
     ) -> None:
         self._holds, self._sender, self._ledger = holds, sender, sender.ledger
         self._interlocks, self._on_hold = interlocks, on_hold
+        self._last_read: dict[str, str] = {}  # Of each output that is unavailable.
 
     def judge(self, now: float, output: Output, before: str, value: str, origin: Origin) -> Cause:
         """Return the cause of a change, and strike it off the ledger if it was awaited.
@@ -39,6 +40,10 @@ class Overrides:
         expected = (
             self._ledger.match(output, value) or passing or self._sender.acting(output, value, now)
         )
+        if value == UNAVAILABLE:
+            self._last_read[output.name] = before
+        elif before == UNAVAILABLE and self._comes_back_changed(output, value):
+            return Cause.UNKNOWN if expected or origin is Origin.SNAPSHOT else Cause.PERSON
         if origin is Origin.SNAPSHOT or UNAVAILABLE in (before, value) or value == JAMMED:
             return Cause.UNKNOWN
         if origin is Origin.AUTOMATION:
@@ -95,6 +100,12 @@ class Overrides:
             doubtful = UNAVAILABLE in (earlier, value) or (output.is_light and value == ON)
             if earlier != value and not (ours or doubtful or output.self_acting):
                 self.take(now, output, value, "unseen")
+
+    def _comes_back_changed(self, output: Output, value: str) -> bool:
+        """Tell whether a set point that we had moved returns as another, as in a new mode."""
+        earlier, sent = self._last_read.pop(output.name, value), self._sender.last.get(output.name)
+        known = output.agrees(earlier, value) or (sent and output.agrees(sent.value, value))
+        return output.name in self._sender.own_settings and not known
 
     def _held(self, output: Output, hold: Hold) -> None:
         self._sender.own_settings.pop(output.name, None)  # What was set is the owner's own now.
