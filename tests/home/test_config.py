@@ -88,19 +88,11 @@ def test_a_file_gives_the_home_that_keywords_give(write):
         (ZONE + 'rules = "C:\\home\\a.clp"', "2:14", "write a path with /"),
         (NEW_YORK + "latitude = 40.7\nlongitude = 74\n[rooms.a]", "3:1", "west is negative"),
         (NEW_YORK + "latitude = -74\nlongitude = 140.7\n[rooms.a]", "3:1", "far from America"),
-        (NIGHT + 'during.lock.a = "locked"', "8:13", "needs opt_in = true under"),
         (NIGHT + 'during.vacuum.a = "cleening"', "8:15", "Did you mean 'cleaning'?"),
         (NIGHT + 'after.vacuum.a = "error"', "8:14", "cannot be set to 'error'"),
-        (DEVICES + '[goals.g.want]\n"lock.a" = "locked"', "6:1", "needs opt_in"),
         (DEVICES + '[goals.g.want]\n"vacuum.a" = ["idle", "home"]', "6:1", "is never 'home'"),
-        (ACTION + 'call = "vacuum.start"\nstate = "cleaning"', "7:1", "with no domain"),
         (ACTION + 'call = "start"\nstate = "on"', "8:1", "It has cleaning, docked"),
         (ACTION + 'state = "idle"\nneeds."lock.a" = "closed"', "8:7", "is never 'closed'"),
-        (
-            ACTION.replace("vacuum.a]", 'vacuum.a]\nstates = "docked"') + 'state = "idle"',
-            "8:1",
-            "not among the 'states'",
-        ),
         (ZONE + "a = " + "[" * 5000, "2", "past the limit"),
     ],
     ids=lambda value: value[-30:],
@@ -110,6 +102,25 @@ def test_a_mistake_gets_its_place_and_cause(write, text, place, words):
         read_home(write(text))
     assert str(caught.value).startswith(f"home.toml:{place}: ")
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "words"),
+    [
+        (NIGHT + 'during.lock.a = "locked"', "8:13", "needs opt_in = true under"),
+        (DEVICES + '[goals.g.want]\n"lock.a" = "locked"', "6:1", "needs opt_in"),
+        (ACTION + 'call = "vacuum.start"\nstate = "cleaning"', "7:1", "with no domain"),
+        (
+            ACTION.replace("vacuum.a]", 'vacuum.a]\nstates = "docked"') + 'state = "idle"',
+            "8:1",
+            "not among the 'states'",
+        ),
+    ],
+)
+def test_a_command_that_the_guard_will_veto_loads_with_a_warning(write, caplog, text, place, words):
+    assert read_home(write(text)).devices
+    assert caplog.messages[0].startswith(f"home.toml:{place}: this will be vetoed")
+    assert words in caplog.text
 
 
 def test_keys_may_be_in_any_case_and_names_keep_theirs(write):

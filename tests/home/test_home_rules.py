@@ -235,6 +235,12 @@ def test_the_guard_says_why_it_stops_a_command(output, value, words):
     assert words in assemble(HOME)[1].review(Command(0, output, value, Reason(""), "Rules"), {}).why
 
 
+def test_a_rule_that_the_guard_will_veto_loads_with_a_warning(home_with, caplog):
+    agent = agent_of(home_with(rules='(defrule r => (call switch.fan "fan.toggle"))'))
+    assert ":1:15: this will be vetoed: 'fan.toggle' should be" in caplog.text
+    assert len(agent.step(0).vetoes) == 1
+
+
 def test_a_limit_sees_the_time_and_a_vetoed_wish_goes_out_when_it_lifts(home_with):
     home = home_with(
         rules="(defrule a => (want cover.blind open))",
@@ -263,7 +269,6 @@ def test_a_limit_sees_the_time_and_a_vetoed_wish_goes_out_when_it_lifts(home_wit
         ("=> (want binary_sensor.m on)", 21, "not a listed light or device"),
         ("=> (want switch.fan of)", 32, "Did you mean 'off'?"),
         ("(state binary_sensor.m motion) =>", 35, "is never 'motion'"),
-        ("=> (call switch.fan fan.toggle)", 32, "with no domain"),
         ("=> (set switch.fan 20,5)", 31, "cannot be set to '20,5'"),
         ("(test (> 21 20,5)) =>", 24, "a decimal point"),
         ("=> (println \u201cGood night\u201d)", 24, "straight quotes"),

@@ -21,7 +21,7 @@ from pydantic_core import ErrorDetails
 
 from tonttu.core import InputError, Limit, Place, did_you_mean
 from tonttu.core.toml_file import TomlFile, folded
-from tonttu.home.config_checks import check_possible
+from tonttu.home.config_checks import check_possible, sure_vetoes, warn_of_veto
 from tonttu.home.config_fields import (
     DAYS,
     Clock,
@@ -274,6 +274,8 @@ def read_home(path: str | PathLike[str]) -> Home:
         # A misspelt key also makes a missing one, and the misspelling is the better clue.
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         raise _explain(errors[0], file) from None
+    for keys, fault in sure_vetoes(home):
+        warn_of_veto(fault, _place(file, keys))
     return home
 
 

@@ -1,11 +1,12 @@
 """What `home.toml` or a rule may ask for in valid words, though it could never come about."""
 
+import logging
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from tonttu.core import did_you_mean
+from tonttu.core import InputError, Place, did_you_mean
 from tonttu.core.numbers import NUMBER
 from tonttu.home.config_fields import Conflict, Keys
 from tonttu.home.history.states import UNAVAILABLE, normal_state
@@ -42,34 +43,47 @@ def why_never_seen(home: "Home", entity: str, state: str) -> str:
     return _not_among(" ".join(STATES[domain]).split(), state, f"{entity} is never {state!r}")
 
 
-def why_never_sent(
-    home: "Home", entity: str, state: str | None = None, call: str | None = None
-) -> str:
-    """Say why a command with this state or call could never be carried out, or return ""."""
-    if fault := home.why_unlisted(entity):
-        return fault
-    device, domain = home.devices.get(entity), _domain(home, entity)
+def why_never_set(home: "Home", entity: str, state: str) -> str:
+    """Say why `entity` cannot be set to `state`, or return "" if it may."""
+    domain = _domain(home, entity)
+    if domain not in STATES or (domain in _SET_TO_A_NUMBER and NUMBER.fullmatch(state)):
+        return ""
+    return _not_among(STATES[domain][0].split(), state, f"{entity} cannot be set to {state!r}")
+
+
+def why_vetoed(home: "Home", entity: str, state: str | None = None, call: str | None = None) -> str:
+    """Say why the guard will always stop a command with this state or call, or return ""."""
+    device = home.devices.get(entity)
     if (kind := kind_of(entity, home)) != PLAIN and not (device and device.opt_in):
         table = f'[devices."{entity}"]'
         return f"{entity} is of the kind {kind!r}, so it needs opt_in = true under {table}"
-    if call and not re.fullmatch(r"[a-z0-9_]+", call):
-        return f"{call!r} should be an action of {entity} in lower case, with no domain before it"
-    if (given := call or state) is None:
+    if call and "." in call:
+        return f"{call!r} should be an action of {entity}, with no domain before it"
+    if not (device and device.states and (given := call or state)):
         return ""
-    if not call and domain in STATES:
-        by_number = domain in _SET_TO_A_NUMBER and NUMBER.fullmatch(given)
-        fault = f"{entity} cannot be set to {given!r}"
-        if not by_number and (fault := _not_among(STATES[domain][0].split(), given, fault)):
-            return fault
     fault = f"{given!r} is not among the 'states' that home.toml lists for {entity}"
-    return _not_among([*device.states], given, fault) if device and device.states else ""
+    return _not_among([*device.states], given, fault)
+
+
+def warn_of_veto(fault: str, place: Place) -> None:
+    """Log what `why_vetoed` found. The rest of the home can run, and the guard does its work."""
+    logging.getLogger("tonttu").warning("%s", InputError(f"this will be vetoed: {fault}", place))
 
 
 def check_possible(home: "Home") -> None:
     """Raise `Conflict` for the first setting that could not do what it says."""
-    for keys, fault in (*_of_place(home), *_of_rooms(home), *_of_commands(home)):
+    unset = ((keys, why_never_set(home, x, to)) for keys, x, to, _ in _commands(home) if to)
+    unseen = ((keys, why_never_seen(home, x, state)) for keys, x, state in _awaited(home))
+    for keys, fault in (*_of_place(home), *_of_rooms(home), *unset, *unseen):
         if fault:
             raise Conflict(fault, keys)
+
+
+def sure_vetoes(home: "Home") -> Iterator[tuple[Keys, str]]:
+    """Yield each setting whose command the guard will always stop, and why."""
+    for keys, entity, state, call in _commands(home):
+        if fault := why_vetoed(home, entity, state, call):
+            yield keys, fault
 
 
 def _domain(home: "Home", entity: str) -> str:
@@ -104,25 +118,29 @@ def _of_rooms(home: "Home") -> Iterator[tuple[Keys, str]]:
             yield keys, f"{entity!r} is a sensor, and cannot be switched as a light"
 
 
-def _of_commands(home: "Home") -> Iterator[tuple[Keys, str]]:
+def _commands(home: "Home") -> Iterator[tuple[Keys, str, str | None, str | None]]:
+    """Yield each command's place, entity, state and call."""
     for name, span in home.schedules.items():
         for key, settings in (("during", span.during), ("after", span.after)):
-            for entity, state in settings.items():
-                yield ("schedules", name, key, entity), why_never_sent(home, entity, state)
-    awaited: list[tuple[Keys, str, str]] = []
+            yield from ((("schedules", name, key, x), x, to, None) for x, to in settings.items())
     for name, action in home.actions.items():
-        yield ("actions", name, "device"), why_never_sent(home, action.device)
-        fault = why_never_sent(home, action.device, action.state, action.call)
-        yield ("actions", name, "call" if action.call else "state"), fault
-        if action.call and action.state:
-            awaited.append((("actions", name, "state"), action.device, action.state))
-        awaited += [(("actions", name, "effects", x), x, to) for x, to in action.effects.items()]
-        for entity, states in action.needs.items():
-            awaited += [(("actions", name, "needs", entity), entity, state) for state in states]
+        key, state = ("call", None) if action.call else ("state", action.state)
+        yield ("actions", name, key), action.device, state, action.call
     affected = {entity for action in home.actions.values() for entity in action.effects}
     for name, goal in home.goals.items():
-        for entity, states in goal.want.items():
-            awaited += [(("goals", name, "want", entity), entity, state) for state in states]
+        for entity in goal.want:
             if entity in home.outputs and entity not in affected:
-                yield ("goals", name, "want", entity), why_never_sent(home, entity)
-    yield from ((keys, why_never_seen(home, entity, state)) for keys, entity, state in awaited)
+                yield ("goals", name, "want", entity), entity, None, None
+
+
+def _awaited(home: "Home") -> Iterator[tuple[Keys, str, str]]:
+    """Yield each state that an action or a goal waits for, with its place and entity."""
+    for name, action in home.actions.items():
+        if action.call and action.state:
+            yield ("actions", name, "state"), action.device, action.state
+        yield from ((("actions", name, "effects", x), x, to) for x, to in action.effects.items())
+        for entity, states in action.needs.items():
+            yield from ((("actions", name, "needs", entity), entity, state) for state in states)
+    for name, goal in home.goals.items():
+        for entity, states in goal.want.items():
+            yield from ((("goals", name, "want", entity), entity, state) for state in states)

@@ -9,7 +9,7 @@ from tonttu.agent import Cause
 from tonttu.core import InputError, Limit, did_you_mean, read_text
 from tonttu.core.sexpr import Form, read_forms
 from tonttu.home.config import Home
-from tonttu.home.config_checks import why_never_seen, why_never_sent
+from tonttu.home.config_checks import warn_of_veto, why_never_seen, why_never_set, why_vetoed
 from tonttu.home.config_fields import DAYS
 from tonttu.home.history import UNAVAILABLE
 from tonttu.home.rules.facts import FACTS, spoken, symbol
@@ -147,14 +147,15 @@ class _Checker:
 
     def _check_command(self, form: Form, at: int) -> None:
         entity = str(form[at]).strip('"')
-        fault = self._home.why_unlisted(entity)
-        if fault or (form[0] != "release" and (fault := why_never_sent(self._home, entity))):
+        if fault := self._home.why_unlisted(entity):
             raise InputError(fault, form.place(at))
-        for word in form[at + 1 : at + 2] if form[0] != "notify" else ():
-            if isinstance(word, str) and word[0] not in "?$":
-                given = {"call" if form[0] == "call" else "state": word.strip('"')}
-                if fault := why_never_sent(self._home, entity, **given):
-                    raise InputError(fault, form.place(at + 1))
+        words = [x.strip('"') for x in form[at + 1 : at + 2] if isinstance(x, str)]
+        given = next((x for x in words if x[:1] not in "?$" and form[0] != "notify"), None)
+        state, call = (None, given) if form[0] == "call" else (given, None)
+        if state and (fault := why_never_set(self._home, entity, state)):
+            raise InputError(fault, form.place(at + 1))
+        if form[0] != "release" and (fault := why_vetoed(self._home, entity, state, call)):
+            warn_of_veto(fault, form.place())
 
     def _check_rule(self, rule: Form) -> None:
         patterns = list(_patterns(rule[2 : rule.index("=>")]))
