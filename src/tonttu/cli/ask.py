@@ -10,7 +10,7 @@ from tonttu.cli.api import PAGE_URL, Api, PageUrl
 from tonttu.cli.options import AsJson
 from tonttu.cli.page import PageTokenFile
 from tonttu.cli.run import SIMULATED_STORE, STORE
-from tonttu.cli.showing import show_json
+from tonttu.cli.showing import say, show_json
 
 if TYPE_CHECKING:
     from tonttu.live.store import Store
@@ -86,7 +86,6 @@ def _at_rest(store: "Store", home_path: Path) -> Exchange:
 
 
 def _converse(exchange: Exchange) -> None:
-    from tonttu.live.notices import printable
 
     standing = exchange(None)
     if not standing["stakes"]:
@@ -95,9 +94,9 @@ def _converse(exchange: Exchange) -> None:
     typer.echo("Would you accept these? Each is only a question, to learn what you value.")
     while True:
         stakes = " and ".join(f"{stake} on {x}" for x, stake in standing["stakes"].items())
-        typer.echo(printable(f"You could still be losing up to {stakes} (95% sure).") + "\n")
+        say(f"You could still be losing up to {stakes} (95% sure).\n")
         question, earlier = standing["question"], standing["answers"]
-        typer.echo(printable(question or "There is nothing more worth asking for now."))
+        say(question or "There is nothing more worth asking for now.")
         if not (question or earlier):
             return
         allowed = {

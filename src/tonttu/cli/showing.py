@@ -1,12 +1,13 @@
 """Showing progress, tables and warnings in a terminal."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
 import typer
+
+from tonttu.core import printable
 
 
 class Bars(ExitStack):
@@ -30,9 +31,14 @@ class Bars(ExitStack):
         return lambda share: self._progress.update(task, completed=share)
 
 
+def say(text: str = "", *, aside: bool = False) -> None:
+    """Print lines, `aside` on standard error. A name in them cannot command the terminal."""
+    typer.echo(printable(text, keep="\n"), err=aside)
+
+
 def warn(text: str) -> None:
     """Print a warning on standard error."""
-    print(f"warning: {text}", file=sys.stderr)
+    say(f"warning: {text}", aside=True)
 
 
 def show_json(result: object) -> None:
@@ -49,7 +55,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> 
 
     listed, table = list(rows), Table(box=box.SIMPLE_HEAD)
     for title, cell in zip(header, listed[0], strict=True):
-        table.add_column(Text(title), justify="left" if isinstance(cell, str) else "right")
+        table.add_column(
+            Text(printable(title)), justify="left" if isinstance(cell, str) else "right"
+        )
     for row in listed:
-        table.add_row(*(Text(cell if isinstance(cell, str) else f"{cell:,.1f}") for cell in row))
+        table.add_row(*(Text(printable(x) if isinstance(x, str) else f"{x:,.1f}") for x in row))
     Console().print(table)

@@ -10,7 +10,7 @@ import typer
 from tonttu.cli.options import AsJson
 from tonttu.cli.run import SIMULATED_STORE, STORE
 from tonttu.cli.showing import show_json
-from tonttu.core import InputError, Place, did_you_mean
+from tonttu.core import InputError, Place, did_you_mean, printable
 
 _KINDS = {
     "sent": "set {output} to {value}",
@@ -32,7 +32,6 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Say why a room's lights and devices are on or off, and list its last decisions."""
-    from tonttu.live.notices import printable
     from tonttu.live.store import Store
     from tonttu.live.views import OutputView
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 
+from tonttu.core import printable
 from tonttu.live.views import Level, Notice
 
 log = logging.getLogger("tonttu")
@@ -51,8 +52,3 @@ class Notices:
         for key in [key for key, end in self._ends.items() if end <= now]:
             self.clear(key)
         return sorted(self._standing.values(), key=lambda notice: -_LEVELS[notice.level])
-
-
-def printable(text: str) -> str:
-    """Return text from the home with its line breaks and terminal escapes spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
