@@ -171,6 +171,8 @@ def test_a_matrix_read_in_place_gives_the_answers_of_its_rows(layout):
     matrix = np.asarray(matrix, order=layout)
     assert_allclose(model.predict_proba(matrix), expected, atol=1e-12)
     assert model.predict(matrix).tolist() == [*map(model.predict_one, rows)]
+    assert_allclose(model.predict_proba(matrix[::-2]), expected[::-2], atol=1e-12)
+    assert matrix.flags.writeable
     with pytest.raises(InputError, match="no column 'x11'"):
         model.tree_.predict(matrix[:, :11])
 

@@ -40,14 +40,16 @@ def descend(
     shares: Floats,
     fan: int,
     cells: Cells,
+    row_step: int,
+    column_step: int,
     best: NDArray[np.intp],
     chances: Floats,
 ) -> tuple[int, int]:
     """Write each row's `best` label, and its `chances` unless that has no rows.
 
-    `cells` is (columns, rows), and `shares` is (nodes, labels). `fan` is at least the depth times
-    the most branches of a node, or else the number of nodes. Return a row and a column with a gap
-    that no branch shares, or -1 and -1.
+    `cells` is flat, so that one kernel serves either order, and `shares` is (nodes, labels). `fan`
+    is at least the depth times the most branches of a node, or else the number of nodes. Return a
+    row and a column with a gap that no branch shares, or -1 and -1.
     """
     # A walker is a row of the block on a link. Where a value is missing, it divides its weight.
     room, labels = _BLOCK * (fan + 1), shares.shape[1]
@@ -76,8 +78,9 @@ def descend(
                 count, left = left, 0
                 for turn in range(count):
                     own = moving[turn]
-                    node, row = nodes[np.uint32(stops[own])], np.uint64(start + owners[own])
-                    stops[own] = link = _step(node, links, cells[node.column, row])
+                    node = nodes[np.uint32(stops[own])]
+                    at = (start + owners[own]) * row_step + node.column * column_step
+                    stops[own] = link = _step(node, links, cells[np.uint64(at)])
                     moving[np.uint64(left)] = own
                     left += link >= 0
             for at in range(taken):

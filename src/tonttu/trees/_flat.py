@@ -73,6 +73,7 @@ class Flat:
             type(table) is np.ndarray
             and table.ndim == 2
             and table.dtype in _IN_PLACE
+            and (table.flags.c_contiguous or table.flags.f_contiguous)
             and table.shape[1] >= self._least_width
         ):
             rows, nodes, parts = len(table), self._matrix_nodes, iter([table.T])
@@ -83,9 +84,12 @@ class Flat:
         found = np.empty((rows * chances, self._shares.shape[1]))
         for cells in parts:
             part = slice(start, start + cells.shape[1])
+            flat, (across, down) = cells.ravel("K"), (x // cells.itemsize for x in cells.strides)
+            flat.flags.writeable = False  # Or Numba would compile again for a table that is not.
             row, column = descend(
-                nodes, self._links, self._shares, self._fan, cells, best[part], found[part]
-            )
+                nodes, self._links, self._shares, self._fan,
+                flat, down, across, best[part], found[part],
+            )  # fmt: skip
             if row >= 0:
                 name = list(self._asked)[column][0] if nodes is self._nodes else f"x{column}"
                 raise InputError(f"the tree needs a value for {name!r} in row {start + row}")

@@ -143,6 +143,9 @@ class Tree:
             error.place = Place(path, *(error.place or ())[1:])
             raise
 
+    def __repr__(self) -> str:
+        return f"<Tree of {self.n_nodes:,} nodes>"
+
     def __str__(self) -> str:
         return "\n".join(exports.outline(self.root))
 
