@@ -5,9 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from tonttu.cli import app
+from tonttu.core import LimitError
+from tonttu.rules import Engine
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "rules"
 
@@ -57,3 +60,10 @@ def test_a_file_that_a_program_leaves_open_is_whole_after_the_command(tmp_path):
     command = [sys.executable, "-m", "tonttu", "rules", "run", "a.clp", "--allow", "files"]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert (tmp_path / "out.txt").read_text() == "kept"
+
+
+def test_a_huge_file_of_facts_is_refused_unread(tmp_path):
+    with (tmp_path / "a.fct").open("wb") as file:
+        file.truncate(65 * 2**20)
+    with pytest.raises(LimitError, match="bytes"):
+        Engine().eval(f'(load-facts "{(tmp_path / "a.fct").as_posix()}")')

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tonttu.cli.showing import warn
-from tonttu.core import read_text
+from tonttu.cli.showing import say, warn
 
 rules = typer.Typer(help="Run rules written in CLIPS's language.", no_args_is_help=True)
 
@@ -34,6 +33,7 @@ def run(
 ) -> None:
     """Load the files, reset, and fire rules until none is ready."""
     from tonttu.rules import Engine
+    from tonttu.rules.language.data import read_source
 
     now, fired = 0.0, 0
     engine = Engine(
@@ -44,7 +44,7 @@ def run(
     engine.watch(on=watch)
     engine.reset()
     for path in fact_files:
-        engine.load_facts(read_text(path), path)
+        engine.load_facts(read_source(path), path)
     while now <= seconds and fired != limit:
         fired += engine.run(None if limit is None else limit - fired)
         if engine.halted:
@@ -56,4 +56,4 @@ def run(
     if facts:
         engine.eval("(facts)")
     for name in why_not or ():
-        typer.echo(engine.why_not(name))
+        say(str(engine.why_not(name)))

@@ -8,11 +8,11 @@ from functools import cmp_to_key
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tonttu.core import InputError, read_text, write_files
+from tonttu.core import InputError, write_files
 from tonttu.rules.agenda import describe
 from tonttu.rules.facts import Fact
 from tonttu.rules.functions import built_in, formatted
-from tonttu.rules.language.data import read_fact_file
+from tonttu.rules.language.data import read_fact_file, read_source
 from tonttu.rules.model import Rule
 from tonttu.rules.values import NUMBERS, String, Value, flat, from_python, single, to_python
 
@@ -109,7 +109,7 @@ def _set_duplication(runtime: "Runtime", on: Value) -> bool:
 
 @command("load-facts", "l", "i", "files")
 def _load_facts(runtime: "Runtime", path: str) -> int:
-    facts = read_fact_file(runtime, read_text(str(path)), str(path))
+    facts = read_fact_file(runtime, read_source(str(path)), str(path))
     runtime.assert_all(facts)
     return len(facts)
 
@@ -123,7 +123,7 @@ def _save_facts(runtime: "Runtime", path: str) -> int:
 
 @command("load", "l", "b", "files")
 def _load(runtime: "Runtime", path: str) -> bool:
-    return _build(runtime, read_text(str(path)), str(path))  # type: ignore[no-any-return]
+    return _build(runtime, read_source(str(path)), str(path))  # type: ignore[no-any-return]
 
 
 @command("build", "l", "b")

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import IO, Any, NamedTuple, TypeVar
 
-from tonttu.core import InputError, Limit, did_you_mean, read_text
-from tonttu.core.sexpr import SIZE
+from tonttu.core import InputError, did_you_mean
 from tonttu.rules import backward, explain, python, saving
 from tonttu.rules.collector import Hold
 from tonttu.rules.commands import PERMISSIONS
 from tonttu.rules.facts import Fact
-from tonttu.rules.language.data import read_fact_file
+from tonttu.rules.language.data import read_fact_file, read_source
 from tonttu.rules.language.special import SPECIAL
 from tonttu.rules.matchers import MATCHERS
 from tonttu.rules.model import Function, Global
@@ -132,7 +131,7 @@ class Engine:
         """Define the constructs in some files: all of them, or after an error none."""
         with Hold(), self._runtime.loading() as loader:
             for path in paths:
-                loader.read(read_text(path, limit=Limit("bytes", SIZE.most)), path)
+                loader.read(read_source(path), path)
 
     def load_facts(self, text: str, file: str | PathLike[str] = "<text>") -> None:
         """Assert the facts in a text, such as `(guest (name Aino)) (door open)`."""

@@ -3,8 +3,8 @@
 from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple
 
-from tonttu.core import InputError
-from tonttu.core.sexpr import Form, read_forms
+from tonttu.core import InputError, Limit, read_text
+from tonttu.core.sexpr import SIZE, Form, read_forms
 from tonttu.rules.collector import Hold
 from tonttu.rules.language.expressions import Scope
 from tonttu.rules.language.program import fault, inner
@@ -22,6 +22,11 @@ class Datum(NamedTuple):
 
     template: Template
     fields: Fields
+
+
+def read_source(path: str | PathLike[str]) -> str:
+    """Return the text of a file of rules or facts."""
+    return read_text(path, limit=Limit("bytes", SIZE.most))
 
 
 def read_data(scope: Scope, form: Form, start: int, *, plain: bool = False) -> list[Datum | Body]:
