@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from tonttu.core import InputError, ModelError
-from tonttu.mdp import MDP, METHODS, Interrupted, _krylov, solve
+from tonttu.mdp import MDP, METHODS, Interrupted, _krylov, occupancy, solve
 
 
 def random_model(seed, states, actions, discount, *, scale=1.0, sparse=False):
@@ -102,6 +102,18 @@ def test_values_policy_and_action_values_equal_the_linear_programs(model, method
     assert_allclose(solution.values, exact, rtol=0, atol=2e-6)
     assert_allclose(solution.action_values, worth, rtol=0, atol=2e-6)
     assert_allclose(worth[np.arange(len(exact)), solution.policy], exact, rtol=0, atol=4e-6)
+
+
+def test_a_large_dense_model_with_an_end_is_solved_and_its_visits_add_up():
+    rng, states = np.random.default_rng(6), 800
+    moves = rng.dirichlet(np.ones(states), (states, 2))
+    model = MDP(moves, rng.random((states, 2)), 0.99, terminal=[0])
+    solution = solve(model)
+    moves[0] = 0
+    worth = model.rewards + 0.99 * moves @ solution.values
+    assert_allclose(worth.max(axis=1), solution.values, rtol=0, atol=1e-8)
+    earned = (occupancy(model, solution) * model.rewards).sum()
+    assert earned == pytest.approx(solution.values.mean(), abs=1e-6)
 
 
 def test_a_wide_band_is_factorised_exactly():

@@ -51,12 +51,14 @@ def back_up(
     form: Rows | Floats, payoffs: Floats, discount: float, precision: Precision, values: Floats
 ) -> Backup:
     """Return the backup of `values`. `payoffs` are the rewards, with -inf where unavailable."""
-    rows = form if isinstance(form, Rows) and (values[0] or values.any()) else None
-    if rows is None:  # Empty rows are left to the kernel, which then only picks the best.
+    is_zero = not (values[0] or values.any())
+    if isinstance(form, Rows) and not is_zero:
+        rows = form
+    else:  # Given empty rows, the kernel only picks the best.
         rows = Rows(np.zeros(payoffs.size + 1, np.uint32), *_NO_ENTRIES)
-        if isinstance(form, np.ndarray) and (values[0] or values.any()):
-            worth = expected(form, np.arange(len(form)), payoffs.ravel(), discount, values)
-            payoffs = worth.reshape(payoffs.shape)
+    if not (isinstance(form, Rows) or is_zero):
+        worth = expected(form, np.arange(len(form)), payoffs.ravel(), discount, values)
+        payoffs = worth.reshape(payoffs.shape)
     improved = np.empty(len(values))
     action_values, policy = np.empty(payoffs.shape), np.empty(len(values), np.intp)
     low, high, size = back_up_rows(

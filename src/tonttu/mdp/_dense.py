@@ -12,7 +12,8 @@ from tonttu.mdp._krylov import krylov
 
 FEW = 64  # With no more states than this, a table is the faster form however many zeros it has.
 _SHARE = 0.2  # Of non-zero entries, from which it is the faster form at any size.
-_REUSE = 200  # From so many states, factorising takes longer than a few Krylov steps.
+# From so many states, a few Krylov steps cost less than factorising: with old factors, or none.
+_REUSE, _LARGE = 200, 800
 
 lapack: Any = scipy.linalg.lapack
 
@@ -49,9 +50,9 @@ class DenseChain:
     def solve(self, guess: Floats, accuracy: float) -> Floats:
         """Return values whose residual is about `accuracy` or less in every state.
 
-        An earlier policy's factors are tried first, with a Krylov method to make up the difference.
+        In a large model a Krylov method is tried first, with any factors of an earlier policy.
         """
-        if self._factors and len(guess) >= _REUSE:
+        if len(guess) >= (_REUSE if self._factors else _LARGE):
             nothing = np.zeros(len(guess))
             ahead = partial(expected, self._table, self._rows, nothing, self._discount)
             residual = self.step(guess) - guess
@@ -65,7 +66,8 @@ class DenseChain:
         return guess + self._substitute(self.step(guess) - guess)
 
     def _substitute(self, residual: Floats) -> Floats:
-        assert self._factors
+        if not self._factors:
+            return residual.copy()
         step: Floats = lapack.dgetrs(*self._factors, residual, trans=1)[0]
         return step
 
