@@ -14,6 +14,7 @@ from lighting import BUSY
 from tonttu.home.controller import build_agent
 from tonttu.home.history import History
 from tonttu.home.model import learn
+from tonttu.home.occupancy.uses import Use
 from tonttu.home.replay import replay
 from tonttu.home.simulator import MotionSensors, Scenario, simulate
 
@@ -45,6 +46,7 @@ HOUSEHOLDS = {
 }
 PARTS = [
     ("Several people", "The family", changed("occupancy.fitting.MOST_RESIDENTS", 1)),
+    ("Rooms' names", "The family", changed("occupancy.hints.use_of", lambda _: Use.UNKNOWN)),
     ("The pet", "The family", {"keys": ["pets"]}),
     ("Radars", "The family", {"keys": ["presence"]}),
     ("Falling back to a timer", "The family", changed("model.Model.timers_s", lambda *_: {})),

@@ -12,7 +12,7 @@ from tonttu.home.controller import build_agent, build_timer_agent
 from tonttu.home.hindsight import Hindsight, Usage
 from tonttu.home.history import History
 from tonttu.home.lighting.policy import solve_policy
-from tonttu.home.lighting.situations import SITUATIONS, Experience, situation
+from tonttu.home.lighting.situations import SITUATIONS, Experience, situation, stakes
 from tonttu.home.model import learn
 from tonttu.home.replay import replay, split
 from tonttu.home.score import hours, intersect
@@ -74,6 +74,32 @@ def test_the_dark_cost_spans_from_frugal_to_hardly_ever_dark(learned):
     assert [s.dark_events for s in scores] == sorted((s.dark_events for s in scores), reverse=True)
     assert scores[0].waste_h / 7 < 1
     assert scores[-1].dark_events / 7 < 1
+
+
+def test_a_seat_that_its_sensor_does_not_see_is_lit_at_a_high_dark_cost(learned):
+    case = learned()
+
+    def narrow(history):  # The living room's sensor sees somebody in one hour of three.
+        events = history.events()
+        return History.from_events(
+            (time, event)
+            for time, event in events
+            if "_motion" in event.name
+            and ("living" not in event.name or event.value == "off" or time // 3600 % 3 == 0)
+        )
+
+    model = learn(narrow(case.past), case.home)
+    rooms = model.occupancy.summary.rooms
+    assert [rooms[name].asleep_h for name in ("hall", "kitchen", "bathroom")] == [0, 0, 0]
+    commands = replay(narrow(case.later.history), case.home, model, dark_cost=3)
+    assert case.later.truth.score(commands).total.dark_events / 7 < 5
+
+
+def test_an_entry_counts_as_late_as_often_as_the_sensor_misses():
+    awake = np.r_[np.full(5, 0.1), np.full(5, 0.9)]
+    quiet = np.r_[np.arange(5, 10), np.zeros(5)].astype(np.int32)
+    arrived = stakes(np.column_stack([awake, 0 * awake]), quiet, 0.25)[:, 3]
+    assert arrived == pytest.approx([0, 0, 0, 0, 0.25 * 0.8, 0, 0, 0.8, 0, 0])
 
 
 def test_a_belief_that_never_changes_is_lit_where_the_closed_form_says():

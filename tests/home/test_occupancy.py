@@ -1,5 +1,6 @@
 """What is learned of who is where, against the simulator's truth and the belief engine."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from tonttu.home.model import learn
 from tonttu.home.occupancy.past import Past
 from tonttu.home.occupancy.sensors import Sensor, read_ticks, spans_of
 from tonttu.home.occupancy.tracker import Tracker
+from tonttu.home.occupancy.uses import Use, use_of
 from tonttu.home.score import hours
 from tonttu.home.simulator import MotionSensors, Plan
 
@@ -141,6 +143,31 @@ def test_the_online_tracker_agrees_with_the_filter_whenever_no_sensor_is_on(lear
             assert_allclose(tracker.chances[:3], expected[tick : tick + 3], atol=0.01)
             compared += 1
     assert compared
+
+
+@pytest.mark.parametrize(
+    ("use", "names"),
+    [
+        (Use.BRIEF, "hall FrontHallway guest_bathroom kids_bath Eteinen"),
+        (Use.BED, "upstairs_bedroom Bed2 guest_room schlafzimmer"),
+        (Use.SEAT, "Living-Room central_lounge olohuone"),
+        (Use.UNKNOWN, "marshall upstairs garden room_1 kitchen_living bedroom_closet"),
+    ],
+)
+def test_a_rooms_name_tells_its_use_only_where_it_is_plain(use, names):
+    assert {use_of(name) for name in names.split()} == {use}
+
+
+def test_leaving_out_the_states_that_nobody_reaches_changes_no_belief(learned):
+    case = learned()
+    occupancy = case.model.occupancy
+    every = replace(occupancy.household)
+    every.__dict__["live"] = np.arange(len(every.person.fires))
+    assert len(occupancy.household.live) < len(every.live)
+    past = Past(case.later.history, occupancy.sensors, case.home)
+    day = [past.read(occupancy.sensors, *next(past.pieces()))]
+    whole = replace(occupancy, household=every)
+    assert_allclose(next(occupancy.look_back(day)), next(whole.look_back(day)), atol=1e-9)
 
 
 def test_too_little_history_is_refused():

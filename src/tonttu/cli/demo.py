@@ -10,7 +10,7 @@ from tonttu.cli.replay import as_data, run_replay, show
 from tonttu.cli.showing import Bars, show_json, show_table
 from tonttu.core import InputError, Place, write_files
 
-_DAYS = 14  # Learned, and as many again replayed.
+_DAYS = 7  # Learned, and as many again replayed.
 _MARK = "# A simulated home, written by 'tonttu demo'.\n"
 _NOTE = "This is a simulated home with one resident. None of its figures come from a real one."
 

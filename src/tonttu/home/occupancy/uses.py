@@ -39,8 +39,14 @@ def use_of(name: str) -> Use:
 
 
 def has_windows(name: str) -> bool:
-    """Guess whether daylight reaches a room."""
-    return not _shows(name, f"{_SIGNS[Use.BRIEF]} {_WINDOWLESS}")
+    """Guess whether daylight reaches a room. In doubt it does not, so the room is lit.
+
+    >>> [has_windows(name) for name in ("upstairs_bedroom", "upstairs", "basement_office", "x")]
+    [True, False, False, True]
+    """
+    lived_in = use_of(name) in (Use.KITCHEN, Use.SEAT, Use.BED)
+    doubtful = _shows(name, f"{_SIGNS[Use.BRIEF]} wc hall entr stair stor")
+    return not _shows(name, _WINDOWLESS) and (lived_in or not doubtful)
 
 
 def _shows(name: str, signs: str) -> bool:
