@@ -7,7 +7,7 @@ import typer
 
 from tonttu.cli.options import AsJson
 from tonttu.cli.replay import as_data, run_replay, show
-from tonttu.cli.showing import Bars, show_json, show_table
+from tonttu.cli.showing import Bars, say, show_json, show_table
 from tonttu.core import InputError, Place, write_files
 
 _DAYS = 7  # Learned, and as many again replayed.
@@ -61,14 +61,12 @@ def demo(
     if as_json:
         show_json({"simulated": True, **as_data(done, written), "closed_loop": true})
         return
-    typer.echo(_NOTE)
+    say(_NOTE)
     show(done, written)
-    typer.echo(
-        "\nA simulation knows the truth. With its resident reacting to the lights, each day:"
-    )
+    say("\nA simulation knows the truth. With its resident reacting to the lights, each day:")
     columns = "waste_h", "dark_events", "waves", "presses", "sleeper_lit_h"
     show_table(
         ["", "Waste h", "Dark events", "Waves", "Presses", "Sleeper lit h"],
         [(label, *(figures[column] for column in columns)) for label, figures in true.items()],
     )
-    typer.echo(f"Open {report} in a browser. For your own home, start with 'tonttu init HISTORY'.")
+    say(f"Open {report} in a browser. For your own home, start with 'tonttu init HISTORY'.")

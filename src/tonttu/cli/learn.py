@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tonttu.cli.options import AsJson, Histories, HomeFile, check_outputs, read_inputs
-from tonttu.cli.showing import Bars, show_json, show_table
+from tonttu.cli.showing import Bars, say, show_json, show_table
 from tonttu.core import blamed_on, write_files
 
 
@@ -42,7 +42,7 @@ def learn(
         each = {name: asdict(sensor) for name, sensor in sensors.items()}
         show_json({"model": str(model_path), **found, **asdict(summary), "sensors": each})
         return
-    typer.echo(f"Learned from {len(events):,} events in {summary.days:.1f} days.")
+    say(f"Learned from {len(events):,} events in {summary.days:.1f} days.")
     show_table(
         ["Room", "Adjoins", "Mean stay, min", "Awake, h/day", "Asleep, h/day"],
         [
@@ -57,6 +57,6 @@ def learn(
             for name, s in sensors.items()
         ],
     )
-    typer.echo(f"Nobody is home for about {summary.away_h:.1f} h a day.")
-    typer.echo(model.describe(home.dark_cost))
-    typer.echo(f"Wrote {model_path}.")
+    say(f"Nobody is home for about {summary.away_h:.1f} h a day.")
+    say(model.describe(home.dark_cost))
+    say(f"Wrote {model_path}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from tonttu.cli.showing import Bars, show_json, show_table, warn
+from tonttu.cli.showing import Bars, say, show_json, show_table, warn
 from tonttu.core import InputError
 
 
@@ -40,11 +40,11 @@ def replay_all(
     elif done := [result for result in results if "error" not in result]:
         header = ["Home", "Dark cost", "Waste h/day", "Dark /day", "Timer, min", "Its waste"]
         show_table(header, map(_row, done))
-        typer.echo("These are estimates. The timer leaves people in the dark as often.")
+        say("These are estimates. The timer leaves people in the dark as often.")
     for warning in {text: 0 for result in results for text in result.get("warnings", ())}:
         warn(warning)
     if errors := {(result["home"], result["error"]): 0 for result in results if "error" in result}:
-        typer.echo("\n".join(f"error: {home}: {fault}" for home, fault in errors), err=True)
+        say("\n".join(f"error: {home}: {fault}" for home, fault in errors), aside=True)
         raise typer.Exit(1)
 
 

@@ -7,7 +7,7 @@ import typer
 
 from tonttu.cli.many import replay_all
 from tonttu.cli.options import AsJson, Histories, HomeFile, check_outputs, read_inputs
-from tonttu.cli.showing import Bars, show_json, show_table
+from tonttu.cli.showing import Bars, say, show_json, show_table
 from tonttu.core import InputError, blamed_on, write_files
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def show(done: "Replayed", files: Written) -> None:
     from tonttu.home.savings import PERIOD_DAYS
 
     savings, learned = done.savings, done.model.occupancy.summary.days
-    typer.echo(
+    say(
         f"Replayed {savings.days:.1f} days, having learned from {learned:.1f}: "
         f"{done.events:,} events, {len(done.commands):,} commands.\n"
         f"The dark cost is {done.home.dark_cost:g}."
@@ -136,9 +136,9 @@ def show(done: "Replayed", files: Written) -> None:
             for label, usage in ways.items()
         ],
     )
-    typer.echo("Waste and dark events are estimates, made in hindsight by the same model.")
+    say("Waste and dark events are estimates, made in hindsight by the same model.")
     if savings.assumptions:
-        typer.echo(f"Assumed, until set in home.toml: {'; '.join(savings.assumptions)}.")
-    typer.echo(done.model.describe(done.home.dark_cost))
+        say(f"Assumed, until set in home.toml: {'; '.join(savings.assumptions)}.")
+    say(done.model.describe(done.home.dark_cost))
     for path in files.values():
-        typer.echo(f"Wrote {path}.")
+        say(f"Wrote {path}.")

@@ -20,6 +20,7 @@ DARK_COSTS = (0.02, 0.25, 3.0)
 TIMERS_S = (15, 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 7200)
 _FEWEST_MOVEMENTS = 20  # With fewer, nothing is known of the room, and it gets a usual timer.
 _UNTRIED_S = 600
+_FIRST_USED = TIMERS_S.index(60)  # A shorter one flickers at the least change in a sensor's pace.
 
 
 class Check(NamedTuple):
@@ -34,10 +35,10 @@ class Check(NamedTuple):
         if self.movements < _FEWEST_MOVEMENTS:
             return _UNTRIED_S
         nearest = int(np.abs(np.log(DARK_COSTS) - np.log(dark_cost + 1e-9)).argmin())
-        timers, checked = self.timers[nearest], [1, DARK_COSTS[nearest]]
+        timers, checked = self.timers[nearest, _FIRST_USED:], [1, DARK_COSTS[nearest]]
         if self.policies[nearest] @ checked < (timers @ checked).min():
             return None
-        return TIMERS_S[int((timers @ [1, dark_cost]).argmin())]
+        return TIMERS_S[_FIRST_USED + int((timers @ [1, dark_cost]).argmin())]
 
 
 def check_room(experience: Experience, recent: Sequence[Met], *, pet: bool) -> Check:
