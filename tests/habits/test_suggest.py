@@ -79,6 +79,18 @@ def test_random_history_suggests_nothing(seed):
     assert said(History.from_events(noise(np.random.default_rng(seed), 10 + 4 * seed))) == []
 
 
+@pytest.mark.parametrize("busiest", ["at the same hours", "on the last days"])
+def test_devices_that_are_only_busy_together_suggest_nothing(busiest):
+    rng, events = np.random.default_rng(0), []
+    for name in "switch.pump", "light.hall", "binary_sensor.motion":
+        hours = 24 * rng.integers(21, size=4000) + rng.normal(rng.choice([7, 19], 4000), 1.5)
+        if busiest == "on the last days":
+            hours = 24 * 21 * rng.random(4000) ** 0.3
+        times = at(0, 0) + 3600 * np.sort(hours)
+        events += [(t, Event(name, ("on", "off")[i % 2])) for i, t in enumerate(times)]
+    assert said(History.from_events(events)) == []
+
+
 @pytest.mark.parametrize(
     "changes",
     [

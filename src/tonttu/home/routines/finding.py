@@ -23,6 +23,7 @@ from tonttu.home.rules.kinds import PLAIN, kind_of
 
 LEAST_DAYS = 7
 LEAST_PRECISION = 0.7
+_LEAST_LIFT = 2  # It must be right so many times as often as by luck, which is only estimated.
 _LEAST_GAIN = 4  # Right less wrong, on the earlier days.
 _LEAST_RIGHT = 3  # On the later ones.
 _FALSE_ALARM = 0.001  # The chance that a random history gives any suggestion.
@@ -55,7 +56,7 @@ def find_routines(history: History, home: Home) -> list[Suggestion]:
         suggestion
         for suggestion, chance in tried
         if suggestion.right >= _LEAST_RIGHT
-        and suggestion.precision >= LEAST_PRECISION
+        and suggestion.precision >= max(LEAST_PRECISION, _LEAST_LIFT * chance)
         and bdtrc(suggestion.right - 1, suggestion.acted, chance) * len(tried) < _FALSE_ALARM
     ]
     return sorted(kept, key=lambda suggestion: -suggestion.support)
@@ -87,8 +88,11 @@ class _Search:
                 return
             acts = self._acts(routine, doings)
             delays = doings.delays(acts.seconds)
-            chance = doings.by_chance(acts.seconds, routine.within_s)
             right, later = delays <= routine.within_s, acts.day >= self._days
+            # A device can grow busier, so the later days alone are asked too.
+            chance = max(
+                doings.by_chance(x, routine.within_s) for x in (acts.seconds, acts.seconds[later])
+            )
             if not right.any():
                 return
             low, middle, high = np.quantile(delays[right], [0.25, 0.5, 0.75]).tolist()
