@@ -23,6 +23,7 @@ from tonttu.live.setup import model_key
 from tonttu.live.store import Store
 from tonttu.trees import Leaf, Threshold, Tree
 
+from ..links.driving import until
 from ..web.flat import running_flat
 
 SCENARIO, DAYS, SEED = Scenario(light_sensors=True), 12, 3
@@ -185,6 +186,22 @@ def test_a_level_is_sent_only_after_a_switch_on_that_passed_the_guard(model):
     assert commands(build_agent(HOME, model, checks=never_on), ENTER) == []
 
 
+def test_a_level_follows_a_switch_on_that_had_to_wait(model):
+    agent = build_agent(HOME, written(model, "light.kitchen", None, 30), checks=[not_yet])
+    echo = 16, "light.kitchen", "on", Cause.AGENT
+    assert commands(agent, ENTER, (15, "sensor.ready", "yes"), echo) == ["on", DIM]
+
+
+def not_yet(command, readings):
+    return None if "sensor.ready" in readings else Veto(command, "Not yet.")
+
+
+def test_habits_give_way_to_the_timer_of_a_room_whose_sensor_is_stuck(model):
+    model = written(model, "light.kitchen", Threshold(LUX, 900, WANTED, UNWANTED))
+    readings = [(t, METER, str(500 + t % 7)) for t in range(0, 4 * 3600, 600)]
+    assert commands(build_agent(HOME, model), readings[0], ENTER, *readings[1:]) == ["on", "off"]
+
+
 def test_stays_in_an_unwanted_light_are_known_to_the_estimates(model, by_hand):
     model = written(model, "light.hall", Threshold(HOUR, 11.9, UNWANTED, WANTED))
     spans = unwanted_spans(by_hand.between(0, SCENARIO.clock(1)), HOME, model)
@@ -217,11 +234,11 @@ def test_the_night_learns_habits_and_keeps_them_through_days_without_presses(mod
 
 
 def test_the_service_lights_dims_and_shows_by_its_habits(model, tmp_path):
-    never, dim = written(model, "light.hall", UNWANTED), written(model, "light.kitchen", None, 30)
+    never, dim = written(model, "light.hall", UNWANTED), written(model, "light.bathroom", None, 30)
     text = model_text(replace(model, habits={**model.habits, **never.habits, **dim.habits}))
     with Store(tmp_path / "tonttu.db") as store:
         store.put(model_key("lights"), text)
-        store.put("modes", {"room hall": "full", "room kitchen": "full"})
+        store.put("modes", {"room hall": "full", "room bathroom": "full"})
         store.commit()
     settings = tomlkit.dumps(HOME.model_dump(mode="json", exclude_defaults=True))
     with running_flat(tmp_path, settings, entities=list(map(Entity, HOME.entity_ids))) as flat:
@@ -233,8 +250,9 @@ def test_the_service_lights_dims_and_shows_by_its_habits(model, tmp_path):
             actions.append(call[:2]) if isinstance(call.value, Action) else await obey(call)
 
         flat.link.send = send
-        for room in "hall", "kitchen":
+        for room in "hall", "bathroom":
             flat.change(f"binary_sensor.{room}_motion", "on")
         flat.shows("timeline", "People set it to 30%.")
-        assert (flat.link.calls, actions) == ([("light.kitchen", "on")], [("light.kitchen", DIM)])
+        until(lambda: actions)
+        assert (flat.link.calls, actions) == ([("light.bathroom", "on")], [("light.bathroom", DIM)])
         assert "failed" not in flat.ask("habits").text

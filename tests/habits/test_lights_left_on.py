@@ -26,7 +26,7 @@ def meals(days, dinner_min=20):
     events, rng = [(START + 86_400 * days[0], Event(LIGHT, "off"))], np.random.default_rng(days[0])
 
     def spend(room, time, minutes):
-        for t in np.arange(time, time + 60 * minutes, 20):
+        for t in np.arange(time, time + 60 * minutes, 10):
             events.extend((t + dt, Event(f"binary_sensor.{room}", x)) for dt, x in MOVE)
         return time + 60 * minutes
 

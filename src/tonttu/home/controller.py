@@ -36,10 +36,11 @@ def build_agent(
     In `shadow`, its commands are not carried out. What the lights report is then somebody else's
     doing: it explains the light sensors, but a person's press holds nothing.
     """
-    lighting, belief = list[Decider]([Fallback(home, model)]), None
+    fallback = Fallback(home, model)
+    lighting, belief = list[Decider]([fallback]), None
     if model:
         model.check_fits(home)
-        habits = habit_deciders(home, model.habits, lambda light: agent.why(light))
+        habits = habit_deciders(home, model.habits, lambda light: agent.why(light), fallback.timed)
         kind = TellingLighting if habits else Lighting
         dark_cost = home.dark_cost if dark_cost is None else dark_cost
         learned = kind(home, model, dark_cost)

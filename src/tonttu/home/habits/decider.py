@@ -1,6 +1,6 @@
 """The deciders that switch lights on, and keep them on, as their habits say."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from typing import NamedTuple
 
 from tonttu.agent import Cause, Context, Decider, Event, Reason
@@ -9,6 +9,7 @@ from tonttu.home.habits.habit import KEPT_S, LUX, SEEN, WANTED, Habit, Row, beca
 from tonttu.home.habits.levels import NEAR_PCT, dim_to, level_reading, percent
 from tonttu.home.habits.moments import EVERY_S, DaylightMeter, Watcher, lux_sensor
 from tonttu.home.history import OFF, ON
+from tonttu.home.lighting.daylight import daylight_sensor
 from tonttu.trees import Tree
 
 Why = Callable[[str], Reason | None]
@@ -19,13 +20,24 @@ _WAVE_S = 30  # Movement this soon after a light went out shows that somebody ha
 _AFTER_S = 0.001  # By then a wish has been commanded, or has lost.
 
 
-def habit_deciders(home: Home, habits: Mapping[str, Habit], why: Why) -> list[Decider]:
-    """Return the deciders for the habits. They need a `TellingLighting`."""
-    return [DaylightMeter(home), Habits(home, habits, why), _InDaylight(habits)] if habits else []
+def habit_deciders(
+    home: Home, habits: Mapping[str, Habit], why: Why, timed: Container[str]
+) -> list[Decider]:
+    """Return the deciders for the habits. They need a `TellingLighting`.
+
+    They leave a room alone while it is among the `timed`, whose sensors have failed.
+    """
+    if not habits:
+        return []
+    return [DaylightMeter(home), Habits(home, habits, why, timed), _InDaylight(habits)]
 
 
 def _despite_daylight(light: str) -> str:
     return f"Wish for {light} in daylight"
+
+
+class _Dimming(NamedTuple):
+    light: str
 
 
 class _Keeping(NamedTuple):
@@ -41,8 +53,10 @@ class Habits(Watcher):
 
     priority = 0.25  # Below the timers of a room whose sensors have failed.
 
-    def __init__(self, home: Home, habits: Mapping[str, Habit], why: Why) -> None:
-        self._habits, self._why = habits, why
+    def __init__(
+        self, home: Home, habits: Mapping[str, Habit], why: Why, timed: Container[str]
+    ) -> None:
+        self._habits, self._why, self._timed = habits, why, timed
         lights = {
             name: [x for x in room.lights if x in habits] for name, room in home.rooms.items()
         }
@@ -53,18 +67,21 @@ class Habits(Watcher):
         self._pressed: dict[str, Hashable] = {}  # As a person has left each in this stay.
         self._keepings: dict[str, _Keeping] = {}
         self._out_at: dict[str, float] = {}  # When a stay last ended with the light on.
-        self._dimmings: dict[Hashable, tuple[str, Reason, int]] = {}  # By timer.
+        self._levels: dict[str, tuple[Reason, int]] = {}  # To be set once the light is on.
 
     def on_event(self, context: Context, event: Event) -> None:
         light, value, cause = event
         if (room := self._room_of.get(light)) is None:
             super().on_event(context, event)
-        elif cause is not Cause.AGENT and value in (ON, OFF) and not context.in_shadow(light):
+        elif cause is Cause.AGENT:  # The switch-on may have had to wait.
+            self._dim(context, light)
+        elif value in (ON, OFF) and not context.in_shadow(light):
             self._let_go(context, light)
             if cause is Cause.PERSON and room in self._stays:
                 self._pressed[light] = value
                 text = f"A person switched it {value}, and {room} has been in use ever since."
-                context.publish(_despite_daylight(light), text if value == ON else None)
+                despite = value == context.readings.get(daylight_sensor(room)) == ON
+                context.publish(_despite_daylight(light), text if despite else None)
                 context.want(light, value, Reason(text))
             elif value != self._pressed.get(light, OFF):
                 self._withdraw(context, light)
@@ -75,21 +92,18 @@ class Habits(Watcher):
                 context.wake_at(context.now + EVERY_S, key)
             else:
                 self._let_go(context, key.light)
-        elif key in self._dimmings:
-            self._dim(context, key)
+        elif isinstance(key, _Dimming):
+            self._dim(context, key.light)
         else:
             super().on_timer(context, key)
-
-    def _dim(self, context: Context, key: Hashable) -> None:
-        light, reason, level_pct = self._dimmings.pop(key)
-        # Setting a level also lights a lamp, so it must not get past whatever stopped that.
-        if context.value(light) == ON and self._why(light) == reason:
-            context.send(light, dim_to(level_pct), reason)
 
     def on_moment(self, context: Context, room: str, row: Row, *, fresh: bool) -> None:
         for light in self._lights[room]:
             if row[SEEN]:
                 self._let_go(context, light)
+            if room in self._timed:
+                self._withdraw(context, light)
+                continue
             habit = self._habits[light]
             if (
                 light in self._pressed
@@ -134,6 +148,13 @@ class Habits(Watcher):
             context.cancel(keeping)
             context.release(light)
 
+    def _dim(self, context: Context, light: str) -> None:
+        if light in self._levels and context.value(light) == ON:
+            reason, level_pct = self._levels.pop(light)
+            # Setting a level also lights a lamp, so it must not get past whatever stopped that.
+            if self._why(light) == reason:
+                context.send(light, dim_to(level_pct), reason)
+
     def _waved(self, context: Context, light: str, row: Row) -> bool:
         return bool(row[SEEN]) and context.now < self._out_at.get(light, 0) + _WAVE_S
 
@@ -148,8 +169,8 @@ class Habits(Watcher):
             reason = reason._replace(text=text)
             now_pct = percent(context.readings.get(level_reading(light)))
             if now_pct is None or abs(now_pct - level_pct) > NEAR_PCT or context.in_shadow(light):
-                self._dimmings[room, light] = light, reason, level_pct
-                context.wake_at(context.now + _AFTER_S, (room, light))
+                self._levels[light] = reason, level_pct
+                context.wake_at(context.now + _AFTER_S, _Dimming(light))
         context.want(light, ON, reason)
         if habit.wanted and self._knows_daylight(context, room, habit.wanted.tree):
             context.publish(_despite_daylight(light), reason.text)

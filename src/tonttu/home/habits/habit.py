@@ -12,7 +12,7 @@ from tonttu.trees.nodes import Leaf, Node, walk
 
 # Every column is a number, and a yes is 1. Two-way questions spread few presses least thinly.
 HOUR, LUX, SUN, WEEKEND, SEEN = "hour", "lux", "sun", "weekend", "seen"
-UNUSED, USED = "unused_min", "used_min"
+UNUSED, USED, QUIET = "unused_min", "used_min", "quiet_s"
 WANTED, UNWANTED = "wanted", "not wanted"
 STEPS_AN_HOUR = 4
 KEPT_S = 3600  # The longest that a light is kept on for people who have left its room.
@@ -23,6 +23,7 @@ _AMOUNTS = {
     SUN: "the sun is {}° high",
     UNUSED: "the room has been unused for {} min",
     USED: "the room has been in use for {} min",
+    QUIET: "other rooms have seen no new movement for {} s",
 }
 _NO_OR_YES = {
     WEEKEND: ("it is a weekday", "it is the weekend"),

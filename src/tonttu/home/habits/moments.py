@@ -17,6 +17,7 @@ from tonttu.home.habits.habit import (
     FROM,
     HOUR,
     LUX,
+    QUIET,
     SEEN,
     STEPS_AN_HOUR,
     SUN,
@@ -93,6 +94,7 @@ class Watcher(Decider):
         self._observer = None
         if home.latitude is not None and home.longitude is not None:
             self._observer = Observer(home.latitude, home.longitude)
+        self._moved_at: dict[str | None, float] = {}
         self._stays: dict[str, _Stay] = {}
         self._left: dict[str, tuple[float, _Stay]] = {}  # Each room's last stay, and its end.
         self._last_rooms: tuple[str | None, str | None] = None, None  # To see movement, in order.
@@ -114,6 +116,7 @@ class Watcher(Decider):
         if (room := self._sensed.get(name)) is not None:
             if value != ON:
                 return
+            self._moved_at[room] = context.now
             if room != self._last_rooms[1]:
                 self._last_rooms = self._last_rooms[1], room
             if (stay := self._stays.get(room)) and not stay.seen:
@@ -160,6 +163,7 @@ class Watcher(Decider):
             SUN: round(elevation(self._observer, clock), 1) if self._observer else -90.0,
             UNUSED: min(float((stay.began - stay.unused_since) // 60), _LONG_MIN),
             USED: min((context.now - stay.began) // 60, _LONG_MIN),
+            QUIET: min(round(context.now - self._moved_at.get(other, 0)), EVERY_S),
             SEEN: float(stay.seen),
             **{column: float(name == other) for name, column in self._ways[way].items()},
         }

@@ -103,7 +103,9 @@ def person_prior(sensors: tuple[Sensor, ...], hints: Hints) -> Prior:
     # A silence says little of where it is spent. By day that is a seat, and by night a bed.
     dark = night[:, None, None]
     to_seat, to_bed = ((1 - same) * kind / max(1, kind.sum()) for kind in (seats, beds))
-    odds[:, moving[:, None], still] += _TO_SEAT * (1 - 0.9 * dark) * to_seat * (busy | beds)[:, None]
+    odds[:, moving[:, None], still] += (
+        _TO_SEAT * (1 - 0.9 * dark) * to_seat * (busy | beds)[:, None]
+    )
     for up in (moving, active):
         odds[:, up[:, None], asleep] += _TO_BED * dark * to_bed
     odds[:, asleep, stirring] = beds
