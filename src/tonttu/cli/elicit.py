@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import Bars, show_json, show_table, warn
-from tonttu.core import InputError, Place, printable, write_files
+from tonttu.cli.showing import Bars, say, show_json, show_table, warn
+from tonttu.core import InputError, Place, write_files
 
 if TYPE_CHECKING:
     from tonttu import regret
@@ -91,7 +91,7 @@ def elicit(
         raise InputError("name a MODEL to ask about, or use --simulate")
     check_outputs([save], [model])
     interview, first = _begin(model, save, settings)
-    typer.echo(_INTRODUCTION, err=as_json)
+    say(_INTRODUCTION, aside=as_json)
     _converse(interview, save, questions, until * first, as_json)
     _conclude(interview, as_json)
 
@@ -118,9 +118,8 @@ def _converse(
     while interview.asked < questions and interview.advice.bound > enough:
         if (question := interview.ask()) is None:
             break
-        typer.echo(f"\n{_standing(interview)}\nQuestion {interview.asked + 1}.", err=aside)
-        for line in question.text.split("\n"):
-            typer.echo(printable(line), err=aside)
+        say(f"\n{_standing(interview)}\nQuestion {interview.asked + 1}.", aside=aside)
+        say(question.text, aside=aside)
         if (said := _listen(question.kind == "bound", aside)) == "quit":
             break
         try:
@@ -148,7 +147,7 @@ def _listen(is_bound: bool, aside: bool) -> str:
             line = "q"
         if said := keys.get(line.strip().lower()):
             return said
-        typer.echo(f"{line.strip()!r} is not one of those.", err=aside)
+        say(f"{line.strip()!r} is not one of those.", aside=aside)
 
 
 def _standing(interview: "regret.Interview") -> str:
@@ -175,13 +174,13 @@ def _conclude(interview: "regret.Interview", as_json: bool) -> None:
         }
         show_json(facts | {"weights": dict(weights), "policy": dict(policy)})
         return
-    typer.echo()
+    say()
     worth = [(name, f"{weight:.3g}") for name, weight in weights]
     for header, rows in (["Weight", "Best guess"], worth), (["State", "Action"], policy):
-        show_table(header, [[*map(printable, row)] for row in rows[:_ROWS]])
+        show_table(header, rows[:_ROWS])
         if len(rows) > _ROWS:
-            typer.echo(f"--json lists all {len(rows):,} {header[0].lower()}s.")
-    typer.echo(f"Questions asked: {interview.asked}. {_standing(interview)}")
+            say(f"--json lists all {len(rows):,} {header[0].lower()}s.")
+    say(f"Questions asked: {interview.asked}. {_standing(interview)}")
 
 
 def _simulate(
@@ -244,13 +243,8 @@ def _show_simulated(rows: list[dict[str, Any]], plot: Path, as_json: bool) -> No
         show_json(rows)
         return
     cells = (
-        [
-            printable(row["problem"]),
-            row["strategy"],
-            row["questions"],
-            100 * row["regret_left"][-1],
-        ]
+        [row["problem"], row["strategy"], row["questions"], 100 * row["regret_left"][-1]]
         for row in rows
     )
     show_table(["Problem", "Strategy", "Questions", "Regret left, %"], cells)
-    typer.echo(f"These are means over simulated people. The plot is in {plot}.")
+    say(f"These are means over simulated people. The plot is in {plot}.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import Bars, show_json
+from tonttu.cli.showing import Bars, say, show_json
 from tonttu.core import InputError, blamed_on
 
 if TYPE_CHECKING:
@@ -74,9 +74,9 @@ def plan(
         show_json({"status": result.status, **(found if solved else {"reason": result.reason})})
     elif solved:
         kind = "unit" if all(action.cost == (1,) for action in task.actions) else "general"
-        typer.echo("\n".join([*result.plan.lines(), f"; cost = {result.cost:.15g} ({kind} cost)"]))
+        say("\n".join([*result.plan.lines(), f"; cost = {result.cost:.15g} ({kind} cost)"]))
     else:
-        typer.echo(f"{result.status}: {result.reason}", err=True)
+        say(f"{result.status}: {result.reason}", aside=True)
     if draw and solved:
         result.plan.drawing().save(draw)
     raise typer.Exit(EXIT_CODES[result.status])
@@ -84,7 +84,7 @@ def plan(
 
 def _show_verdict(verdict: "Verdict", as_json: bool) -> None:
     if not as_json:
-        typer.echo(verdict if verdict else f"invalid: {verdict}")
+        say(str(verdict) if verdict else f"invalid: {verdict}")
     elif verdict:
         show_json({"status": "valid", "cost": verdict.cost})
     else:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import Bars, show_json, show_table
-from tonttu.core import InputError, printable, read_text
+from tonttu.cli.showing import Bars, say, show_json, show_table
+from tonttu.core import InputError, read_text
 
 if TYPE_CHECKING:
     from tonttu import mdp, pomdp
@@ -76,7 +76,7 @@ def solve(
     else:
         if result.rows:
             show_table(["State", "Action", "Value"], result.rows)
-        typer.echo("\n".join(result.lines))
+        say("\n".join(result.lines))
     if policy:
         result.solution.save(policy)
     if result.facts["status"] == "interrupted":
@@ -179,7 +179,7 @@ def _solve_mdp(file: Path, options: _Options, show: Callable[[str], None]) -> _R
         "values": values,
     }
     rows = [
-        [printable(str(state)), "" if action is None else printable(str(action)), f"{value:.6g}"]
+        [str(state), "" if action is None else str(action), f"{value:.6g}"]
         for state, action, value in zip(states[:_ROWS], actions, values, strict=False)
     ]
     lines = [f"The start is worth {start:.7g}, within {bound:.2g} ({facts['status']})."]
