@@ -64,6 +64,7 @@ def test_a_room_that_did_no_better_than_a_timer_runs_on_that_timer_and_says_so(l
     ]
     on, off = (c for c in build_agent(case.home, model).run(events) if c.output == "light.kitchen")
     assert model.timers_s(0.001)["kitchen"] == 60
+    assert model.timers_s(10) == {}
     assert off.time - on.time == pytest.approx(seconds, abs=10)
     assert "as the model has done no better" in off.reason.text
     assert f"kitchen ({seconds / 60:g} min)" in model.describe(0.25)

@@ -34,6 +34,8 @@ class Check(NamedTuple):
         """Return the best timer at this cost if the policy did no better than it, or else None."""
         if self.movements < _FEWEST_MOVEMENTS:
             return _UNTRIED_S
+        if dark_cost > DARK_COSTS[-1]:  # Unseen entries matter most then, and no timer lights them.
+            return None
         nearest = int(np.abs(np.log(DARK_COSTS) - np.log(dark_cost + 1e-9)).argmin())
         timers, checked = self.timers[nearest, _FIRST_USED:], [1, DARK_COSTS[nearest]]
         if self.policies[nearest] @ checked < (timers @ checked).min():
