@@ -17,18 +17,20 @@ TABLE = {
 HEADER = "room,lux,warmth,lamp\n"
 BODY = "hall,3,20.5,on\nliving room,1200,-3.25,off\nhall,,19,off\nliving room,40,21.125,on\n"
 CLEAN = HEADER + BODY
+HOURS = [f"{hour}{half}" for half in ("am", "pm") for hour in range(1, 13)]
 
 ABOVE = ["", "Lamps\n", "Lamps,,,\n\n", "Saved,5 March,by Aino,\n", "Device,7,,\n", "# a, b\n"]
 ABOVE += ["Where,Sensors,,Output\n", "sep=,\n"]
 UNDER = [
     "",
     ",lx,°C,\n",
+    ",-,-,\n",
     "-,[lx],(deg C),-\n",
     "text,real,real,text\n,lx,C,\n",
-    "---,--,--,-\n",
+    "---,--,--,---\n",
 ]
 BELOW = ["", "Total,1243,57.375,\n", "\nSum:,1243,,\nAverage,414,14.3,\n", ",1243,57.375,\n"]
-BELOW += [",,Summe,2\n", "Source: the hub,,,\n", "From the hub\n", ",,,\n \n", HEADER]
+BELOW += ["Summe,,57.375,\n", "Source: the hub,,,\n", "From the hub\n", ",,,\n \n", HEADER]
 SPELLINGS = [
     {},
     {"-3.25": "(3.25)", "hall,,": "hall,#DIV/0!,"},
@@ -89,6 +91,23 @@ def test_any_mix_of_titles_units_totals_spellings_and_separators_gives_the_clean
         ("a,b,c\n+,-,+\n-,-,-\n-,+,+\n", "a", ["+", "-", "-"]),
         ("1h,24h,7d\n3,5,8\n4,6,9\n", "24h", [5, 6]),
         ("900.5,950,ripe\n1,2,no\n3,4,no\n5,6,yes\n7,8,yes\n", "950", [2, 4, 6, 8]),
+        ("t,fan,note\n20,off,\n31,max,\n33,max,\n", "fan", ["off", "max", "max"]),
+        ("name,age,cm\nAnn,30,170\nMax,25,\nBob,41,180\n", "age", [30, 25, 41]),
+        ("score,grade\n10,low\n30,high\n20,average\n", "score", [10, 30, 20]),
+        ("kind,x,y\ntotal,1,\npart,2,a\ntotal,2,\n", "x", [1, 2, 2]),
+        ("size,kids\nbig,3 or more\nsmall,1\nmid,2\n", "kids", ["3 or more", "1", "2"]),
+        ("room,lamp\nhall,on\nliving room,\n", "lamp", ["on", None]),
+        ("a,b,y\n1,5,0\n2,7,1\n3,,1\n", "a", [1, 2, 3]),
+        ("# by the logger, version 2\nlux,lamp\n0,on\n9,off\n", "lux", [0, 9]),
+        ("Lamps, by room\nlux,lamp\n0,on\n9,off\n", "lux", [0, 9]),
+        ("# of rooms,lamp\n1,on\n2,off\n", "# of rooms", [1, 2]),
+        ("grade,y\n3-,a\n3,a\n(2),b\n", "grade", ["3-", "3", "(2)"]),
+        ("p,q\n+,-\n---,-\n", "p", ["+", "---"]),
+        ("land,2021,2020\nFinland,4000,5\nNorway,7,8\n", "2020", [5, 8]),
+        ("rain,hat\nrain,hat\ndry,hat\nrain,none\n", "rain", ["rain", "dry", "rain"]),
+        ("item;note\nlamp;\nfan;\ntv;\nbulb;old\n", "note", [None, None, None, "old"]),
+        ("w;note\n1,5;\n2,5;\n3,5;\n4,5;old\n", "w", [1.5, 2.5, 3.5, 4.5]),
+        ("at,y\n" + "".join(f"{x},a\n" for x in HOURS), "at", HOURS),
         ("a,b\nx,-\n-,-\ny,1\n", "b", [None, None, 1]),
     ],
 )
@@ -101,7 +120,9 @@ def test_what_only_looks_like_a_total_a_unit_or_a_number_is_kept(read, text, col
     [
         (BODY, "t:1: the first row must name the columns"),
         ("Lamps\n" + BODY, "t:2: the first row must name the columns"),
-        ("sunny,hot,no\nsunny,mild,no\nrainy,hot,yes\n", "t:1: the first row must name"),
+        ("5.1,3.5,rare\n4.9,3,on\n4.7,3.2,on\n", "t:1: the first row must name the columns"),
+        (CLEAN + "Total,99,,\n", "t:6: the row 'Total' does not add up"),
+        ("id,x\nA,<0.1\nB,0.4\nC,0.7\nD,1.2\nE,2\nF,3\n", "t:2: column 'x' holds numbers, but"),
         ("1,2,3\n4,5,6\n", "t:1: the first row must name the columns"),
         ("Aino,3.5,7\nOlli,2,9\n", "t:1: the first row must name the columns"),
         ("lux;lamp\n350;on\n1.200;off\n", "t:3: '1.200' could be 1200 or 1.200"),

@@ -147,7 +147,7 @@ def test_each_form_of_casas_log_is_read_in_local_time(read, row, entity):
 
 
 def test_a_casas_log_may_have_a_header_and_names_of_any_length(read):
-    rows = ["Hall,ON", "Living Room,ON", "Room 2,OFF", "Hall,OFF", "Room 2,21.5", "T1,20"]
+    rows = ["Hall,ON", "Living Room,ON", "Room 2,OFF", "Hall,OFF", "Room 2,21.5", "T1,20,Door open"]
     lines = [f"2026-03-05,13:00:0{at},{row}\n" for at, row in enumerate(rows)]
     assert [row[1:] for row in rows_of(read("Date,Time,Sensor,State\n" + "".join(lines)))] == [
         *[("hall", "on"), ("living.room", "on"), ("room.2", "off"), ("hall", "off")],

@@ -10,7 +10,7 @@ from tonttu.core.errors import InputError, Place
 HEAD_LINES = 50  # The header or the data must begin within these, below any title.
 
 _ONE_CELL = re.compile(r'^(?:"((?:[^"\n]++|"")*+)";*|([^";\n]*+);+)$', re.MULTILINE)
-_NO_DATA = re.compile(r"[\s;,|\x1a]*+(?:```.*|(?=.*[-=]{3})[-=:\s;,|]++)?")
+_NO_DATA = re.compile(r"[\s;,|\x1a]*+(?:```.*|(?=.*[-=]{3})(?!(?:.*,)?-(?:,|$))[-=:\s;,|]++)?")
 _MISSING = re.compile(r"|\?|na|#?n/a|nan|null|<na>|#[^\s#]+[!?]", re.IGNORECASE)
 
 
@@ -26,7 +26,9 @@ def unwrapped(text: str) -> str:
     'room,lux\\nhall,"1,5"'
     """
     lines = [line for line in head(text) if not is_empty([line])]
-    if 2 * sum(bool(_ONE_CELL.fullmatch(line)) for line in lines) <= len(lines):
+    cells = [(cell := _ONE_CELL.fullmatch(line)) and (cell[1] or cell[2]) for line in lines]
+    holding_rows = sum(bool(cell and re.search(r"[,;|\t]", cell)) for cell in cells)
+    if not (2 * holding_rows > len(lines) and cells[0]):
         return text
     return _ONE_CELL.sub(lambda cell: cell[2] or (cell[1] or "").replace('""', '"'), text)
 
@@ -41,7 +43,7 @@ def separators(text: str) -> list[str]:
 
     def rows_alike(separator: str) -> int:
         rows = split_lines(lines, separator, Place(""))
-        widths = Counter(len(row) for row in rows if sum(map(bool, row)) > 1)
+        widths = Counter(len(row) for row in rows if len(row) > 1 and any(row))
         return max(widths.values(), default=0)
 
     fits = {separator: rows_alike(separator) for separator in "\t;|,"}

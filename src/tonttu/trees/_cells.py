@@ -14,7 +14,9 @@ from tonttu.core.sheets import is_missing
 Cell = str | float | None
 
 _NO_NUMBER = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "unknown", "unavailable"}
-_WITH_UNIT = re.compile(r"(-?)([$€£¥]?) ?(.*\d[)-]?)\s?([^\d\s()/.,-][^\d\s]{0,5}|)")
+_WITH_UNIT = re.compile(
+    r"(-?)([$€£¥]?) ?(.*\d[)-]?)\s?(?!(?i:[ap]m|st|nd|rd|th)$)([^\d\s()/.,-][^\d\s]{0,5}|)"
+)
 
 
 def is_blank(cell: str) -> bool:
@@ -48,9 +50,10 @@ def typed(
     units = Counter(each.unit for each in numbers.values())
     usual = max(units, key=units.__getitem__, default="")
     odd = [cell for cell in known if cell not in numbers or known[cell].unit != usual]
-    # A few codes such as "12a", or "5 or more" among them, are names and not measurements.
+    # A few codes such as "12a" or "3-", or "5 or more" among them, are names and not measurements.
     is_measured = len(numbers) > 10 or any((each.rough or 0) % 1 for each in numbers.values())
-    if known and not odd and (is_measured or not usual):
+    is_plain = not (usual or any(cell.endswith((")", "-")) for cell in known))
+    if known and not odd and (is_measured or is_plain):
         order, bare = list(known), [each.bare for each in known.values()]
         plain = plain_numbers(bare, separator, lambda at: place(cells.index(order[at])), marks)
         return [*map(dict(zip(order, map(float, plain), strict=True)).get, cells)]

@@ -1,8 +1,11 @@
-"""A table in CSV: telling its header and its data from titles, units, totals and notes."""
+"""A table in CSV: telling its header and its data from titles, units and notes.
+
+A row is left out only on evidence that it is no data. A doubtful one stays, and if it does not fit
+its columns, the error names it.
+"""
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from itertools import pairwise
@@ -10,15 +13,16 @@ from os import PathLike
 from typing import NamedTuple
 
 from tonttu.core import InputError, Place
-from tonttu.core.sheets import HEAD_LINES, is_empty, separators, unwrapped
+from tonttu.core.sheets import HEAD_LINES, head, is_empty, separators, unwrapped
 from tonttu.trees._cells import Cell as Cell
 from tonttu.trees._cells import is_blank, marks_in, rough_number, typed, unit_of
+from tonttu.trees._totals import total_rows
 
 _SAMPLE = 1000  # Rows, from which the kind of each column is told.
-_TOTAL = re.compile(
-    r"((.{1,40} |sub-?)?totals?|sum|average|avg|mean|median|min|max|count"
-    r"|summe|gesamt|summa|somme|suma|totale|totaal|yhteensä)\s?[:=]?",
-    re.IGNORECASE,
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[^\d<>]*[°%‰µ²³$€£/][^\d<>]*|[mcdhkMG]?(m|g|l|s|W|Wh|V|A|J|Pa|Hz|bar)"
+    r"|[CFKh]|lx|lux|lm|min|ppm|ppb|dB|rpm|deg ?[CF]?|EUR|USD|days|years"
+    r"|text|string|nominal|discrete|real|float|int|integer|number|numeric|continuous"
 )
 
 
@@ -35,15 +39,20 @@ def parse(text: str, path: str | PathLike[str]) -> dict[str, list[Cell]]:
     if sample.width < 2:
         fault = "is empty, or has only one column; put commas between the cells"
         raise InputError(fault, Place(path))
-    (line, header), *body = rows[_header_at(rows[:HEAD_LINES], sample) :]
-    body = [row for row in body if row.cells != header]  # It comes again where files were joined.
-    sample = _Sample(body[:_SAMPLE])
+    (line, header), *body = rows[_header_at(rows[:HEAD_LINES], head(text), sample) :]
+    others = [row for row in body if row.cells != header]
+    sample = _Sample(others[:_SAMPLE])
+    if sample.names_numbers(header) or not any(sample.recurring(header)):
+        body = others  # The header comes again where files were joined.
     if sample.is_data(header):
         raise InputError("the first row must name the columns", Place(path, line))
     body = _without_remarks(body, sample, len(header))
     check_shape(header, body, Place(path, line))
     marks = marks_in({cell for row in body[:_SAMPLE] for cell in row.cells})
-    body = _without_totals(body, len(header), min(marks, default="," if separator == ";" else "."))
+    mark = min(marks, default="," if separator == ";" else ".")
+    cells = [row.cells[: len(header)] for row in body]
+    totals = total_rows(cells, mark, lambda row: Place(path, body[row].line))
+    body = [row for at, row in enumerate(body) if at not in totals]
     # A column with no name holds a spreadsheet's margin or a data frame's row numbers.
     columns = {name: [row.cells[at] for row in body] for at, name in enumerate(header) if name}
     return {
@@ -117,30 +126,45 @@ class _Sample:
         """Tell whether a row has only words of its own, as names, units and notes do."""
         return all(rough_number(x) is None for x in cells) and not any(self.recurring(cells))
 
+    def is_units(self, cells: list[str]) -> bool:
+        """Tell whether a row gives the columns' units or types."""
+        if set(cells) <= {"", "-"}:
+            return "-" in self.over_numbers(cells)
+        if not (self.is_wording(cells) and self.names_numbers(cells)):
+            return False
+        over_text = [x for x, numeric in zip(cells, self._numeric, strict=False) if not numeric]
+        if over_text and not any(over_text):
+            return True
+        return all(is_blank(cell) or _UNIT.fullmatch(cell) for cell in cells)
+
     def is_data(self, cells: list[str]) -> bool:
         """Tell whether a row that is not among these is too like them to be their header."""
-        recurring = self.recurring(cells)
+        known, in_scale = [], False
         for cell, values, numeric in zip(cells, self._values, self._numeric, strict=False):
-            if is_blank(cell):
-                continue
-            if numeric and unit_of(cell) not in set(map(unit_of, values)) - {None}:
-                return False  # A word, or a name such as "24h", over numbers.
-            if not (numeric or any(recurring)) and 2 * len(values) <= len(self._rows):
-                return False  # A new word over a few that come again and again.
-        known = [x for x in map(rough_number, self.over_numbers(cells)) if x is not None]
-        if not known:
-            return 2 * sum(recurring) > len(recurring)
-        steps = {after - before for before, after in pairwise(known)}
-        counts_up = len(steps) == 1 and min(steps) in range(1, 11)  # As years do.
-        return not (counts_up and recurring and not any(recurring))
+            if numeric and not is_blank(cell):
+                number = rough_number(cell)
+                if number is None or unit_of(cell) not in map(unit_of, values):
+                    return False  # A word, or a name such as "24h", over numbers.
+                sizes = [abs(x) for x in map(rough_number, values) if x is not None]
+                in_scale |= min(sizes) / 10 <= abs(number) <= 10 * max(sizes)
+                known.append(number)
+        recurring = self.recurring(cells)
+        if not known or not recurring or any(recurring):
+            return bool(known)
+        counts_up = {after - before for before, after in pairwise(known)} == {1}
+        return in_scale and not (counts_up or all(number in range(1900, 2101) for number in known))
 
 
-def _header_at(rows: list[Row], sample: _Sample) -> int:
+def _header_at(rows: list[Row], lines: list[str], sample: _Sample) -> int:
     """Return the row above the data that names most columns, or else the first that is full."""
     filled = [sum(map(bool, cells)) * (len(cells) >= sample.width) for _, cells in rows]
     most, ranks = max(filled), {}
     for at, (line, cells) in enumerate(rows):
         named = 1 + sum(map(bool, cells[1:]))  # Row numbers have no name above them.
+        if at + 1 < len(rows) and sample.names_numbers((below := rows[at + 1]).cells):
+            is_prose = [", " in "".join(lines[x - 1 : x]) for x in (line, below.line)]
+            if cells[0].startswith("# ") or is_prose == [True, False]:
+                continue  # A title with a comma in it.
         if not sample.is_wording(cells):
             if filled[at] == most:
                 break
@@ -159,46 +183,13 @@ def _without_remarks(body: list[Row], sample: _Sample, width: int) -> list[Row]:
         row for row in body if len(row.cells) >= width or not "".join(row.cells).startswith("#")
     ]
 
-    def is_units(cells: list[str]) -> bool:
-        return sample.is_wording(cells) and sample.names_numbers(cells)
+    def is_note(row: Row, before: Row) -> bool:
+        first, *others = filter(None, row.cells)
+        stands_apart = len(row.cells) < width or row.line > before.line + 1
+        reads_as_one = stands_apart or ": " in first or len(first.split()) > 4
+        return " " in first and not others and reads_as_one and sample.is_wording(row.cells)
 
-    def is_note(cells: list[str]) -> bool:
-        first, *others = filter(None, cells)
-        return " " in first and not others and sample.is_wording(cells)
-
-    start = next((at for at, row in enumerate(body[:2]) if not is_units(row.cells)), 2)
-    while body and is_note(body[-1].cells):
+    start = next((at for at, row in enumerate(body[:2]) if not sample.is_units(row.cells)), 2)
+    while len(body) > 1 and is_note(body[-1], body[-2]):
         body.pop()
     return body[start:]
-
-
-def _without_totals(body: list[Row], width: int, mark: str) -> list[Row]:
-    """Leave out rows of sums or means. Only the last row may be one that has no label."""
-
-    def words(row: Row) -> list[str]:
-        return [cell for cell in row.cells if not is_blank(cell) and rough_number(cell) is None]
-
-    def adds_up(row: Row, *, or_averages: bool) -> list[bool]:
-        above, found = [other.cells for other in body if other.line < row.line], []
-        for at, cell in enumerate(row.cells[:width]):
-            if total := rough_number(cell, mark):
-                parts = [x for cells in above if (x := rough_number(cells[at], mark)) is not None]
-                counts = [1, len(parts)][: 1 + or_averages] if len(parts) > 1 else []
-                found.append(any(math.isclose(sum(parts) / n, total, rel_tol=5e-3) for n in counts))
-        return found
-
-    def is_total(row: Row) -> bool:
-        has_gap = "" in row.cells[:width]
-        return len(words(row)) == 1 and (
-            has_gap or (row in body[-3:] and any(adds_up(row, or_averages=True)))
-        )
-
-    labels = set(filter(_TOTAL.fullmatch, {cell for row in body for cell in row.cells}))
-    for row in body:
-        if not labels.isdisjoint(row.cells) and not is_total(row):
-            labels.difference_update(row.cells)
-    body = [row for row in body if labels.isdisjoint(row.cells)] or body
-    if "" in body[-1].cells[:width] and not words(body[-1]):
-        sums = adds_up(body[-1], or_averages=False)
-        return body[:-1] if sums and all(sums) else body
-    return body

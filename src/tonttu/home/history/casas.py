@@ -81,8 +81,8 @@ def read_casas(text: str, request: Request) -> Found | None:
 
 def _value_at(words: list[str]) -> int:
     """Return where a row's value is, after its names, or 0. A name may end in a number."""
-    after_a_name = range(1, min(len(words), 4))
-    switched = [at for at in after_a_name if words[at].lower() in _WORDS]
-    numbers = [at for at in after_a_name if _NUMBER.fullmatch(words[at])]
-    fractions = [at for at in numbers if not words[at].isdecimal()]
-    return min(switched + fractions, default=numbers[0] if numbers else 0)
+    is_value = [word.lower() in _WORDS or bool(_NUMBER.fullmatch(word)) for word in words[:4]]
+    for at in range(1, len(is_value)):
+        if is_value[at] and not (words[at].isdecimal() and any(is_value[at + 1 : at + 2])):
+            return at
+    return 0
