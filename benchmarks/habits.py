@@ -58,17 +58,21 @@ def real(folder):
     history = read_history(folder / "history.csv", timezone=home.zone, entities=home.entity_ids)
     learned, held_out = split(as_presses(history, home.outputs), home)
     model = learn(learned, home)
-    savings = [lived.saving for lived in three_ways(home, model, held_out)]
+    keeping = build_agent(home, model)
+    keeping.set_modes(dict.fromkeys(home.outputs, Mode.OFF_ONLY))
+    lives = [*three_ways(home, model, held_out), live_with(keeping, held_out, home)]
+    names = ["Off only", "No habits", "Habits", "Habits, but never switching on"]
+    savings = [lived.saving for lived in lives]
     print(f"Real presses in {folder.name}, held out, with 95% intervals over days.")
     print("A CSV has no causes, so every change of a light is taken for a press.\n")
     table(
         ["Policy", "Presses", "Saved", "Wrong", "Net share saved"],
         [
             [name, *(counts.sum() for counts in saving), share(saving)]
-            for name, saving in zip(["Off only", "No habits", "Habits"], savings, strict=True)
+            for name, saving in zip(names, savings, strict=True)
         ],
     )
-    off, _, ours = savings
+    off, _, ours, _ = savings
     gain = Saving(ours.presses, ours.saved - off.saved, ours.wrong - off.wrong)
     print(f"Habits less off only, on the same days: {share(gain)}.\n")
 

@@ -8,10 +8,11 @@ import tomlkit
 from tonttu.agent import Action, Cause, Event, Mode, Veto
 from tonttu.core import InputError
 from tonttu.home.controller import build_agent
-from tonttu.home.habits.examples import record_stays, unwanted_spans
+from tonttu.home.habits.examples import Moment, Stay, record_stays, unwanted_spans
 from tonttu.home.habits.habit import HOUR, LUX, UNWANTED, WANTED, Finding, Habit, columns
 from tonttu.home.habits.presses import live_with
 from tonttu.home.habits.residents import CHANGED, LAMP_LUX, USUAL, wishes
+from tonttu.home.habits.switchings import Switchings
 from tonttu.home.history import History
 from tonttu.home.model import learn, with_habits
 from tonttu.home.model_file import model_text, parse_model
@@ -124,6 +125,17 @@ def test_a_week_of_corrections_changes_a_habit(model, by_hand):
     week = lived(build_agent(HOME, model), 7, tastes=CHANGED).history
     later = with_habits(model, History.from_events([*by_hand.events(), *week.events()]), HOME)
     assert [says(later, "light.hall", hour=x) for x in (12.0, 19.0)] == [WANTED, UNWANTED]
+
+
+@pytest.mark.parametrize(("before_s", "labels"), [(3, [True]), (15, [True]), (300, [])])
+def test_a_press_at_the_door_belongs_to_the_stay_that_follows(before_s, labels):
+    changes = [
+        (0, Event("light.a", "off")),
+        (1000 - before_s, Event("light.a", "on", Cause.PERSON)),
+    ]
+    stay = Stay([Moment(1000, {})], 1200, None)
+    examples = Switchings(History.from_events(changes), "light.a").on_arriving([stay])
+    assert [example.wanted for example in examples] == labels
 
 
 def test_the_lamps_own_light_is_in_no_row(model):

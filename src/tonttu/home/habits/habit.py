@@ -23,7 +23,7 @@ _AMOUNTS = {
     SUN: "the sun is {}° high",
     UNUSED: "the room has been unused for {} min",
     USED: "the room has been in use for {} min",
-    QUIET: "other rooms have seen no new movement for {} s",
+    QUIET: "the movement before, in another room, began {} s earlier",
 }
 _NO_OR_YES = {
     WEEKEND: ("it is a weekday", "it is the weekend"),
@@ -36,7 +36,15 @@ Row = Mapping[str, float]
 
 def columns(rooms: Iterable[str], way: str = FROM) -> list[str]:
     """Return the columns of a home with these sensed rooms: on arriving, or with TO on leaving."""
-    return [HOUR, *_AMOUNTS, *_NO_OR_YES, *(way + room for room in rooms)]
+    return [
+        HOUR,
+        LUX,
+        SUN,
+        UNUSED,
+        QUIET if way == FROM else USED,
+        *_NO_OR_YES,
+        *(way + room for room in rooms),
+    ]
 
 
 class Finding(NamedTuple):

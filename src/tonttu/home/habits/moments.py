@@ -71,6 +71,7 @@ class _Stay:
     unused_since: float
     began: float
     seen: bool
+    quiet_s: float = 0
 
 
 class Watcher(Decider):
@@ -128,9 +129,7 @@ class Watcher(Decider):
         elif value == ON:
             self._begin(context, self._uses[name])
         elif stay := self._stays.pop(room := self._uses[name], None):
-            self._left[room] = context.now, stay
-            context.cancel(room)
-            self.on_leaving(context, room, self._row(context, room, stay, TO, self._last_rooms[1]))
+            self._leave(context, room, stay)
 
     def on_timer(self, context: Context, key: Hashable) -> None:
         self._moment(context, str(key), fresh=False)
@@ -147,12 +146,24 @@ class Watcher(Decider):
 
     def _moment(self, context: Context, room: str, *, fresh: bool) -> None:
         stay = self._stays[room]
+        # It holds for the stay. Examples are not taken evenly through one, so whatever grew with
+        # its length would tell a tree which of them end in a press.
+        if fresh:
+            stay.quiet_s = min(round(context.now - self._moved_at.get(stay.before, 0)), EVERY_S)
         context.wake_at((context.now // EVERY_S + 1) * EVERY_S, room)
-        self.on_moment(
-            context, room, self._row(context, room, stay, FROM, stay.before), fresh=fresh
-        )
+        row = self._row(context, room, stay, FROM, stay.before) | {QUIET: stay.quiet_s}
+        self.on_moment(context, room, row, fresh=fresh)
 
-    def _row(self, context: Context, room: str, stay: _Stay, way: str, other: str | None) -> Row:
+    def _leave(self, context: Context, room: str, stay: _Stay) -> None:
+        self._left[room] = context.now, stay
+        context.cancel(room)
+        row = self._row(context, room, stay, TO, self._last_rooms[1])
+        used_min = min((context.now - stay.began) // 60, _LONG_MIN)
+        self.on_leaving(context, room, row | {USED: used_min})
+
+    def _row(
+        self, context: Context, room: str, stay: _Stay, way: str, other: str | None
+    ) -> dict[str, float]:
         """Daylight that is not known counts as none, since a light sensor falls silent at night."""
         clock = datetime.fromtimestamp(context.now, self._zone)
         lux = context.readings.get(lux_sensor(room))
@@ -162,8 +173,6 @@ class Watcher(Decider):
             LUX: lux if isinstance(lux, float) else 0.0,
             SUN: round(elevation(self._observer, clock), 1) if self._observer else -90.0,
             UNUSED: min(float((stay.began - stay.unused_since) // 60), _LONG_MIN),
-            USED: min((context.now - stay.began) // 60, _LONG_MIN),
-            QUIET: min(round(context.now - self._moved_at.get(other, 0)), EVERY_S),
             SEEN: float(stay.seen),
             **{column: float(name == other) for name, column in self._ways[way].items()},
         }

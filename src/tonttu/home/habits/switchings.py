@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 _CORRECTED_S = 30  # An automatic switching that a person undoes this soon was not wanted.
 _PASSING_S = 30  # In a shorter stay, somebody who expects a light may not bother to press.
 _EXPECTED_S = 2 * 86_400  # They expect a light to switch itself for this long after it last did.
+_AT_THE_DOOR_S = 30  # People may reach the switch this long before the sensor sees them.
 _UNNOTICED_S = 2  # A light that comes this much later than a press would have is in time.
 _SETTLED_S = 60  # By then a light has the level that people want.
 
@@ -47,7 +48,12 @@ class Switchings:
 
         Each example stands for one press, if it is decided wrongly.
         """
-        return [example for stay in stays for example in self._in_stay(stay.moments, stay.end)]
+        examples: list[Example] = []
+        since = -np.inf
+        for moments, end, _ in stays:
+            examples += self._in_stay(moments, end, min(since, moments[0].time - PATIENCE_S))
+            since = end
+        return examples
 
     def on_leaving(self, stays: list[Stay], habit: Finding | None) -> list[Example]:
         """Return whether the light was left on until people came back, each time that they left.
@@ -69,10 +75,9 @@ class Switchings:
             examples.append(Example(Moment(left, leaving), kept or certain, left, back, certain))
         return examples
 
-    def _in_stay(self, moments: list[Moment], end: float) -> Iterator[Example]:
+    def _in_stay(self, moments: list[Moment], end: float, since: float) -> Iterator[Example]:
         begin = moments[0].time
-        # People may reach the switch before the sensor sees them.
-        on_at, counted_at = self._ons.after(begin - PATIENCE_S), -np.inf
+        on_at, counted_at = self._ons.after(max(begin - _AT_THE_DOOR_S, since)), -np.inf
         corrected = self._undone_ons.after(begin) <= end + PATIENCE_S
         expected = begin - self._own_ons.before(begin) < _EXPECTED_S
         telling = corrected or not expected or end - begin >= _PASSING_S
