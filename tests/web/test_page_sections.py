@@ -27,6 +27,12 @@ def test_a_shadow_room_says_what_it_would_do_and_why(flat):
     assert flat.link.calls == []
 
 
+def test_a_sleeper_is_shown_as_asleep(flat, monkeypatch):
+    hall = flat.call(flat.service.rooms)[0]._replace(occupied=True, awake=0.03, asleep=0.9)
+    monkeypatch.setattr(flat.service, "rooms", lambda: [hall])
+    assert "Somebody is asleep 90% asleep" in flat.ask("").text
+
+
 def test_promoting_disables_the_ticked_automations_and_demoting_restores_them(flat):
     offer = flat.ask(link("mode", source="room hall", mode="full"))
     assert "The room is not ready yet" in offer.text
