@@ -89,9 +89,9 @@ def _converse(exchange: Exchange) -> None:
 
     standing = exchange(None)
     if not standing["stakes"]:
-        typer.echo("There are no questions until 'tonttu run' has learned the home.")
+        say("There are no questions until 'tonttu run' has learned the home.")
         return
-    typer.echo("Would you accept these? Each is only a question, to learn what you value.")
+    say("Would you accept these? Each is only a question, to learn what you value.")
     while True:
         stakes = " and ".join(f"{stake} on {x}" for x, stake in standing["stakes"].items())
         say(f"You could still be losing up to {stakes} (95% sure).\n")
@@ -119,4 +119,4 @@ def _reply(choices: str, allowed: set[str]) -> str:
             return "quit"
         if (reply := _WORDS.get(typed.strip().lower(), "")) in allowed:
             return reply
-        typer.echo("There is no answer to undo." if reply == "undo" else "That is not one of them.")
+        say("There is no answer to undo." if reply == "undo" else "That is not one of them.")

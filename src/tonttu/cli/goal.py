@@ -8,7 +8,7 @@ import typer
 from tonttu.cli.api import PAGE_URL, Api, PageUrl
 from tonttu.cli.options import AsJson
 from tonttu.cli.page import PageTokenFile
-from tonttu.cli.showing import show_json
+from tonttu.cli.showing import say, show_json
 from tonttu.core import InputError, did_you_mean
 
 NOT_REACHED = 3  # The exit code.
@@ -40,7 +40,7 @@ def goal(
     progress, told = page.ask("goals/stop" if stop else "goals/start", {"name": name}), 0
     while True:
         for step in () if as_json or stop else progress["done"][told:]:
-            typer.echo(f"done: {step}")
+            say(f"done: {step}")
         told = len(progress["done"])
         if not (wait and progress["status"] == "running"):
             break
@@ -49,8 +49,9 @@ def goal(
     if as_json:
         show_json(progress)
     else:
-        typer.echo("".join(f"to do: {step}\n" for step in progress["left"]), nl=False)
-        typer.echo(f"{name}: {progress['status']}. {progress['text']}")
+        for step in progress["left"]:
+            say(f"to do: {step}")
+        say(f"{name}: {progress['status']}. {progress['text']}")
     if not stop and progress["status"] not in ("running", "reached"):
         raise typer.Exit(NOT_REACHED)
 
@@ -60,4 +61,4 @@ def _list(goals: dict[str, Any], as_json: bool) -> None:
         show_json(goals)
     else:
         lines = [f"{name}: {each['status']}. {each['text']}" for name, each in goals.items()]
-        typer.echo("\n".join(lines) or "There are no goals. Add [goals.NAME] to home.toml.")
+        say("\n".join(lines) or "There are no goals. Add [goals.NAME] to home.toml.")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import show_json, show_table, warn
+from tonttu.cli.showing import say, show_json, show_table, warn
 from tonttu.core import InputError
-from tonttu.core.drawing import check_suffix, printable
+from tonttu.core.drawing import check_suffix
 
 if TYPE_CHECKING:
     from tonttu.networks import BeliefNetwork, DecisionNetwork
@@ -165,7 +165,7 @@ def _show(answer: Answer) -> None:
     if best := answer.get("most_probable"):
         header.append("Explanation")
         rows = [[*row, best["states"][row[0]]] for row in rows]
-    show_table(header, [[*map(printable, row)] for row in rows])
+    show_table(header, rows)
     lines = []
     if best:
         lines.append(f"The explanation has a probability of {percent(best['probability'])}.")
@@ -178,7 +178,7 @@ def _show(answer: Answer) -> None:
     if "policies" in answer:
         lines += _advice(answer)
     for line in lines:
-        typer.echo(printable(line))
+        say(line)
 
 
 def _advice(answer: Answer) -> Iterable[str]:

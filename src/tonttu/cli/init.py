@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tonttu.cli.options import AsJson, same_file
-from tonttu.cli.showing import show_json
-from tonttu.core import InputError, Place, printable, write_files
+from tonttu.cli.showing import say, show_json
+from tonttu.core import InputError, Place, write_files
 
 if TYPE_CHECKING:
     from tonttu.home.draft import Draft
@@ -153,15 +153,15 @@ def _show(
         }
         show_json(result)
         return
-    typer.echo(f"Wrote {home}. Its rooms are guesses, so check them:")
+    say(f"Wrote {home}. Its rooms are guesses, so check them:")
     for name, room in rooms.items():
         real = {role: len(set(entities) - set(placeholders)) for role, entities in room.items()}
         counts = ", ".join(f"{role} {count}" for role, count in real.items() if count)
-        typer.echo(printable(f"  {name:{max(map(len, rooms))}}  {counts}"))
+        say(f"  {name:{max(map(len, rooms))}}  {counts}")
     if placeholders:
-        typer.echo(f"Rooms with no light in the history, given a placeholder: {len(placeholders)}.")
+        say(f"Rooms with no light in the history, given a placeholder: {len(placeholders)}.")
     if draft.unplaced:
-        typer.echo(f"Not placed, and listed after the rooms: {len(draft.unplaced)}.")
+        say(f"Not placed, and listed after the rooms: {len(draft.unplaced)}.")
     if source in ZONE_NOTES:
-        typer.echo(f"The time zone, {zone}, is {ZONE_NOTES[source]}.")
-    typer.echo(f"Next: {next_step}")
+        say(f"The time zone, {zone}, is {ZONE_NOTES[source]}.")
+    say(f"Next: {next_step}")

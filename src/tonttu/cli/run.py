@@ -7,6 +7,7 @@ import typer
 
 from tonttu.cli.init import CaFile, SecretFile, Url
 from tonttu.cli.page import Host, PageName, PageTokenFile, Port
+from tonttu.cli.showing import say
 from tonttu.core import InputError, Place, write_files
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ async def _serve(service: "Service", access: "Access") -> None:
     from tonttu.web import serving
 
     async with serving(service, access) as address:
-        typer.echo(f"The page is at {address}. Ctrl-C stops Tonttu and hands the home back.")
+        say(f"The page is at {address}. Ctrl-C stops Tonttu and hands the home back.")
         running = asyncio.create_task(service.run())
 
         def stop() -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tonttu.cli.options import AsJson, check_outputs
-from tonttu.cli.showing import show_json, warn
+from tonttu.cli.showing import say, show_json, warn
 from tonttu.core import InputError, blamed_on, did_you_mean, write_files
 from tonttu.core.drawing import check_suffix
 
@@ -60,8 +60,9 @@ def tree(
         scores = {"accuracy": accuracy, "majority_accuracy": baseline}
         show_json({"target": target, **sizes, **scores, "tree": json.loads(learned.to_json())})
         return
-    typer.echo(f"{learned}\n\n{learned.n_nodes:,} nodes, learned from {len(train):,} rows.")
-    typer.echo(
+    nodes = f"{learned.n_nodes:,} nodes" if learned.n_nodes > 1 else "One leaf"
+    say(f"{learned}\n\n{nodes}, learned from {len(train):,} rows.")
+    say(
         f"Accuracy on the {len(test):,} held-out rows: {accuracy:.1%}. "
         f"The commonest class alone gets {baseline:.1%}."
     )

@@ -9,7 +9,7 @@ import typer
 
 from tonttu.cli.options import AsJson
 from tonttu.cli.run import SIMULATED_STORE, STORE
-from tonttu.cli.showing import show_json
+from tonttu.cli.showing import say, show_json
 from tonttu.core import InputError, Place, did_you_mean, printable
 
 _KINDS = {
@@ -63,4 +63,4 @@ def why(
     for entry in entries:
         what = _KINDS[entry.kind].format(output=entry.output, value=entry.value)
         lines.append(f"  {clock(entry.time)} {what}: {entry.obstacle or entry.reason}")
-    typer.echo("\n".join(map(printable, lines)))
+    say("\n".join(map(printable, lines)))

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from tonttu.core.errors import InputError, Place
+from tonttu.core.errors import InputError, Place, printable
 from tonttu.core.limits import Limit
 from tonttu.core.text import write_files
 
@@ -64,8 +64,10 @@ class Drawing:
         direction: Literal["down", "right"] = "down",
     ) -> None:
         index: dict[Hashable, int] = {key: at for at, key in enumerate(nodes)}
-        self.nodes = [Node(printable(node.label), node.shape, node.tone) for node in nodes.values()]
-        self.edges = [Edge(e.source, e.target, printable(e.label), e.dashed) for e in edges]
+        self.nodes = [
+            Node(printable(node.label, "\n"), node.shape, node.tone) for node in nodes.values()
+        ]
+        self.edges = [Edge(e.source, e.target, printable(e.label, "\n"), e.dashed) for e in edges]
         self.ends = [(index[edge.source], index[edge.target]) for edge in self.edges]
         self.direction = direction
 
@@ -125,11 +127,6 @@ def check_suffix(path: Path) -> None:
     """Refuse a file name that says no format that `Drawing.save` writes."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"a drawing's name must end in one of {', '.join(SUFFIXES)}", Place(path))
-
-
-def printable(label: str) -> str:
-    """Return `label` with each control character but the line break spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in label)
 
 
 def _quoted(label: str) -> str:

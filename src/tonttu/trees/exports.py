@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
 from numbers import Integral, Real
 
-from tonttu.core.drawing import Drawing, Edge, printable
+from tonttu.core import printable
+from tonttu.core.drawing import Drawing, Edge
 from tonttu.core.drawing import Node as Drawn
 from tonttu.trees.conditions import Among, Condition, Within, branches, number, simplified
 from tonttu.trees.nodes import Choice, Leaf, Node, Threshold, children
@@ -30,9 +31,9 @@ def outline(node: Node, indent: str = "") -> Iterator[str]:
     for condition, branch in _shown(node):
         question = f"{indent}{node.column} is {condition}"
         if isinstance(branch, Leaf):
-            yield printable(f"{question}: {_answer(branch)}").replace("\n", " ")
+            yield printable(f"{question}: {_answer(branch)}".replace("\n", " "))
         else:
-            yield printable(question).replace("\n", " ")
+            yield printable(question.replace("\n", " "))
             yield from outline(branch, indent + "|   ")
 
 
