@@ -26,9 +26,14 @@ def later():
     return simulate(SCENARIO, days=1, seed=3, first_day=2)
 
 
+def stated(text):
+    """Return the JSON without its nulls, which is what keys that were added since are."""
+    return json.loads(text, object_hook=lambda d: {k: v for k, v in d.items() if v is not None})
+
+
 def test_a_released_model_opens_whole_and_lights_the_home(later):
     model = parse_model(RELEASED, "model.json")
-    assert json.loads(model_text(model)) == json.loads(RELEASED)
+    assert stated(model_text(model)) == stated(RELEASED)
     total = later.truth.score(replay(later.history, SCENARIO.home, model)).total
     assert total.waste_h < 8
     assert total.dark_events < 30
