@@ -20,6 +20,7 @@ DARK_COSTS = (0.02, 0.25, 3.0)
 TIMERS_S = (15, 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 7200)
 _FEWEST_MOVEMENTS = 20  # With fewer, nothing is known of the room, and it gets a usual timer.
 _UNTRIED_S = 600
+_MARGIN = 1.2  # Hindsight flatters a timer, as it cannot see the visits that no sensor saw.
 _FIRST_USED = TIMERS_S.index(60)  # A shorter one flickers at the least change in a sensor's pace.
 
 
@@ -31,14 +32,14 @@ class Check(NamedTuple):
     movements: int  # How often a sensor came on in the room.
 
     def better_timer_s(self, dark_cost: float) -> float | None:
-        """Return the best timer at this cost if the policy did no better than it, or else None."""
+        """Return the best timer at this cost if the policy cost clearly more, or else None."""
         if self.movements < _FEWEST_MOVEMENTS:
             return _UNTRIED_S
         if dark_cost > DARK_COSTS[-1]:  # Unseen entries matter most then, and no timer lights them.
             return None
         nearest = int(np.abs(np.log(DARK_COSTS) - np.log(dark_cost + 1e-9)).argmin())
         timers, checked = self.timers[nearest, _FIRST_USED:], [1, DARK_COSTS[nearest]]
-        if self.policies[nearest] @ checked < (timers @ checked).min():
+        if self.policies[nearest] @ checked < _MARGIN * (timers @ checked).min():
             return None
         return TIMERS_S[_FIRST_USED + int((timers @ [1, dark_cost]).argmin())]
 
