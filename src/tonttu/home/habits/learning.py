@@ -17,6 +17,7 @@ from tonttu.trees import Tree
 LEAST_PRESSES = 4
 _TRUSTS = (1, 0.5, 0.25, 0.1, 0.03, 0.01)  # What an unlit stay with no witness may count for.
 _AMPLE_SHARE = 0.5  # With witnesses to this share of people's stays, nothing is taken on trust.
+_EMPTY_STAKE = 0.1  # Of a press, for lighting a room whose sensor has seen nobody.
 _RISKED_S = 1800  # A day's light that may be kept on where it might only have been forgotten.
 
 
@@ -60,13 +61,14 @@ def _when(examples: list[Example], testimony: Testimony) -> Finding | None:
         return None
     trial, (people, inside, share) = Trial(examples, _labels(examples), wrong), testimony
     # To wait for the room's own sensor leaves nobody in the dark for long.
-    known = np.where([example.moment.row[SEEN] for example in examples], people, 1)
+    unseen = np.array([not example.moment.row[SEEN] for example in examples])
+    known, proven = np.where(unseen, 1, people), np.maximum(inside, _EMPTY_STAKE * unseen)
     stakes = [known + trust * (1 - known) for trust in _TRUSTS]
     lost = np.array([known @ trial.mistakes(trial.grow(each)) for each in stakes])
     most = int(np.argmax(lost <= lost.min() + trial.days * (1 - share)))
     trust = _TRUSTS[most] * max(0, 1 - share / _AMPLE_SHARE)
     without = [example.wanted == example.moment.bright for example in examples]
-    found = trial.find(without, stakes[most], inside + trust * (1 - inside))
+    found = trial.find(without, stakes[most], proven + trust * (1 - proven))
     return found if found and found.ever_says(UNWANTED) else None
 
 
