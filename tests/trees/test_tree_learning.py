@@ -274,3 +274,11 @@ def test_scikit_learn_accepts_the_estimators(estimator, check):
 def test_a_usual_slip_is_named(slip, fault):
     with pytest.raises(InputError, match=fault):
         slip()
+
+
+def test_a_threshold_reads_numbers_that_are_held_as_categories():
+    tree = learn_tree({"floor": [1, 1, 1, 3, 3]}, [*"aaabb"])
+    floors = pd.DataFrame({"floor": pd.Categorical([3, None, 1], [3, "roof", 1])})
+    assert tree.predict(floors) == [*"baa"]
+    with pytest.raises(InputError, match="must hold numbers, not 'roof'"):
+        tree.predict(floors.fillna("roof"))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,7 @@ class Flat:
             return cells, np.array([*(code.get(value, -1) for value in values or ()), np.nan])
         if column.values is None or not len(column.cells):
             return column.cells, None
-        if (last := int(column.cells.max())) >= 0:
-            raise InputError(f"column {name!r} must hold numbers, not {column.values[last]!r}")
-        return column.cells, np.array([np.nan])
+        numbers = np.array([*(x if isinstance(x, Real) else np.nan for x in column.values), np.nan])
+        if len(odd := column.cells[(column.cells >= 0) & np.isnan(numbers.take(column.cells))]):
+            raise InputError(f"column {name!r} must hold numbers, not {column.values[odd[0]]!r}")
+        return column.cells, numbers
