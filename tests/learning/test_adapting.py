@@ -153,26 +153,49 @@ def bedtimes(values):
     return History.from_events(events)
 
 
+HEATED = flat(heating={"rooms": {"bed": {"thermostat": "climate.bed"}}})
+
+
+def thermostat(mode, set_point):
+    degrees = {"temperature": set_point, "current_temperature": 20}
+    return Change("climate.bed", mode, Origin.DEVICE, degrees)
+
+
+def gone_to_bed(store, now, values, echo):
+    store.put(model_key("adapting"), trained(HEATED, bedtimes(values)))
+    core = Core(store, now - 600)
+    core.adopt(now - 600, Setup(HEATED, parts(), store.get, core.interlocks))
+    core.connected(now - 600, [], [thermostat("heat", 21)])
+    core.set_mode("learner climate.bed", Mode.FULL)
+    for time, event in walk(now, "bath", "bed"):
+        core.changed(time, Change(event.name, event.value, Origin.DEVICE))
+    core.tick(now + 15)
+    core.changed(now + 16, thermostat("heat", echo))
+    return core
+
+
+@pytest.mark.parametrize(
+    ("mode", "set_point", "handed_back"), [("cool", 25, []), ("off", None, []), ("off", 17, [21])]
+)
+def test_a_new_mode_keeps_its_own_set_point(tmp_path, mode, set_point, handed_back):
+    now = MONDAY + 10 * DAY + 22 * 3600
+    with Store(tmp_path / "tonttu.db") as store:
+        core = gone_to_bed(store, now, [["17"]] * 10, 17)
+        core.changed(now + 5 * 3600, thermostat(mode, set_point))
+        core.tick(now + 5 * 3600 + 60)
+        assert [call.value for call in core.outbox] == [17, *handed_back]
+
+
 @pytest.mark.parametrize(
     ("values", "wanted"),
     [([["17"]] * 9 + [["16"]], 16), ([["20", "19", "18"]] * 10, 18), ([["5"]] * 10, None)],
 )
 def test_the_latest_set_point_is_set_inside_the_guard_and_stays_all_night(tmp_path, values, wanted):
-    home = flat(heating={"rooms": {"bed": {"thermostat": "climate.bed"}}})
-    now, degrees = MONDAY + 10 * DAY + 22 * 3600, {"temperature": 21, "current_temperature": 20}
+    now = MONDAY + 10 * DAY + 22 * 3600
     with Store(tmp_path / "tonttu.db") as store:
-        store.put(model_key("adapting"), trained(home, bedtimes(values)))
-        core = Core(store, now - 600)
-        core.adopt(now - 600, Setup(home, parts(), store.get, core.interlocks))
-        core.connected(now - 600, [], [Change("climate.bed", "heat", attributes=degrees)])
-        core.set_mode("learner climate.bed", Mode.FULL)
-        for time, event in walk(now, "bath", "bed"):
-            core.changed(time, Change(event.name, event.value, Origin.DEVICE))
-        core.tick(now + 15)
-        echo = degrees | {"temperature": wanted or 21}
-        core.changed(now + 16, Change("climate.bed", "heat", Origin.DEVICE, echo))
+        core = gone_to_bed(store, now, values, wanted or 21)
         core.tick(now + 4 * 3600)
-        core.adopt(now + 5 * 3600, Setup(home, parts(), store.get, core.interlocks))
+        core.adopt(now + 5 * 3600, Setup(HEATED, parts(), store.get, core.interlocks))
         core.tick(now + 8 * 3600)
         assert [call.value for call in core.outbox] == ([wanted] if wanted else [])
         core.stop(now + 8 * 3600)

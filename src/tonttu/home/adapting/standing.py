@@ -1,11 +1,13 @@
 """Leaving a thermostat where the adapter has set it, as it would stay after a person's press."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from tonttu.agent import Cause, Context, Decider, Event, Reason
 from tonttu.home.adapting.targets import SetPoint, Target, set_point_sensor
 from tonttu.home.history import UNAVAILABLE
+
+_REPORT_S = 1  # By then all of a thermostat's report has come.
 
 
 class Standing(Decider):
@@ -38,14 +40,23 @@ class Standing(Decider):
         target = self._targets[event.name]
         if isinstance(event.value, SetPoint):
             self._keep(context, target, event.value.value, event.value.why)
-        elif target.name in self._standing and event.value != UNAVAILABLE:
-            value = target.read(context.readings)
-            is_lost = UNAVAILABLE in map(context.readings.get, (target.name, target.heater))
-            if event.cause is Cause.PERSON or not (
-                is_lost or value == self._standing[target.name][0]
-            ):
-                del self._standing[target.name]
-                context.release(target.name)
+        elif event.name == target.heater:
+            # To let go before the new mode's set point is heard would write the old one over it.
+            context.wake_at(context.now + _REPORT_S, target.name)
+        elif event.value != UNAVAILABLE:
+            self._review(context, target, by_hand=event.cause is Cause.PERSON)
+
+    def on_timer(self, context: Context, key: Hashable) -> None:
+        self._review(context, self._targets[str(key)])
+
+    def _review(self, context: Context, target: Target, *, by_hand: bool = False) -> None:
+        if target.name not in self._standing:
+            return
+        is_lost = UNAVAILABLE in map(context.readings.get, (target.name, target.heater))
+        stands = is_lost or target.read(context.readings) == self._standing[target.name][0]
+        if by_hand or not stands:
+            del self._standing[target.name]
+            context.release(target.name)
 
     def _keep(self, context: Context, target: Target, value: float, why: str) -> None:
         self._standing[target.name] = value, why
