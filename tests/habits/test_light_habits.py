@@ -71,6 +71,14 @@ def model(by_hand):
     return learn(by_hand, HOME)
 
 
+def test_a_light_that_nobody_presses_in_a_home_of_presses_is_left_off(by_hand, model):
+    events = [(time, event) for time, event in by_hand.events() if event.name != "light.bathroom"]
+    history = History.from_events([(events[0][0], Event("light.bathroom", "off")), *events])
+    learned = with_habits(replace(model, habits={}), history, HOME)
+    assert says(learned, "light.bathroom", hour=19.0) == UNWANTED
+    assert with_habits(model, history, HOME).habits["light.bathroom"].presses > 0
+
+
 def test_the_trees_find_the_residents_tastes(model):
     hall = [says(model, "light.hall", hour=hour) for hour in (7.5, 12.0, 19.0)]
     assert hall == [WANTED, UNWANTED, WANTED]

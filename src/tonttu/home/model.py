@@ -110,7 +110,7 @@ def learn(
 
 
 def with_habits(model: Model, history: History, home: Home) -> Model:
-    """Return the model with the habits that `history` shows. A light with few presses keeps its."""
+    """Return the model with the habits that `history` shows. A light with no presses keeps its."""
     if not (history.causes == Cause.PERSON).any():
         return model
     from tonttu.home.habits.learning import learn_habits  # It runs deciders, which need a `Model`.

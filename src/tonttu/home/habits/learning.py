@@ -22,17 +22,21 @@ _RISKED_S = 1800  # A day's light that may be kept on where it might only have b
 
 
 def learn_habits(history: History, home: Home, model: Model) -> dict[str, Habit]:
-    """Return the habit of each light that people have pressed a few times."""
+    """Return each light's habit, in a home that reports its presses.
+
+    That nobody presses a light shows that they do without it, or else that its habit suits them.
+    """
     if len(history):
         history = history.since(history.times[-1] - MEMORIES_DAYS[0] * DAY_S)
+    settled = {light for light, old in model.habits.items() if old.wanted or old.level or old.kept}
     lights = {
         light: (room, switchings)
         for room in model.occupancy.rooms
         for light in home.rooms[room].lights
         if light in history.entity_ids
-        and (switchings := Switchings(history, light)).presses >= LEAST_PRESSES
+        and ((switchings := Switchings(history, light)).presses or light not in settled)
     }
-    if not lights:
+    if sum(switchings.presses for _, switchings in lights.values()) < LEAST_PRESSES:
         return {}
     stays = record_stays(history, home, model, {room for room, _ in lights.values()})
     habits, witnesses = {}, Witnesses(history, home, model.occupancy)
