@@ -28,7 +28,7 @@ def learn_habits(history: History, home: Home, model: Model) -> dict[str, Habit]
     """
     if len(history):
         history = history.since(history.times[-1] - MEMORIES_DAYS[0] * DAY_S)
-    settled = {light for light, old in model.habits.items() if old.wanted or old.level or old.kept}
+    settled = {light for light, old in model.habits.items() if any(old.findings)}
     lights = {
         light: (room, switchings)
         for room in model.occupancy.rooms
