@@ -36,6 +36,7 @@ class Experience:
     def __init__(self) -> None:
         self._kinds: dict[str, Floats] = {}  # Rows of a situation and its worth, oldest first.
         self._wanted: set[str] = set()  # The kinds at which a change has been.
+        self._answers: dict[str, dict[Situation, Worth]] = {}  # Since each kind last changed.
         self._count = 0
 
     def __len__(self) -> int:
@@ -51,20 +52,11 @@ class Experience:
         """Return a moment's expected worth, with the value last wanted at such a moment."""
         if kind not in self._wanted:
             return Worth()
-        rows = self._kinds[kind]
-        alike = likeness(rows[:, _SITUATION], np.array(situation))
-        nearest = np.sort(np.argsort(-alike, kind="stable")[:_NEIGHBOURS])
-        rows, alike = rows[nearest], alike[nearest]
-        wanted = np.where(np.isnan(rows[:, _VALUE]), 0, alike)
-        if wanted.sum() < _SLIGHT * alike.sum():
-            return Worth()
-        among = likeness(rows[:, None, _SITUATION], rows[:, _SITUATION])
-        weights = np.linalg.solve(among + _NOISE * np.eye(len(rows)), alike)
-        weights /= weights.sum() + _DOUBT * max(1 - weights.sum(), 0)
-        change, wait = (weights @ (rows[:, _CHANGE:_VALUE] + [1, 0]) - [1, 0]).clip([-1, 0], 1)
-        return Worth(
-            float(change), float(wait), float(rows[wanted >= wanted.max() / 2][-1, _VALUE])
-        )
+        # Learning asks about each later moment again and again, which would stall a busy home.
+        answers = self._answers[kind]
+        if situation not in answers:
+            answers[situation] = _worth(self._kinds[kind], situation)
+        return answers[situation]
 
     def to_data(self) -> dict[str, Floats]:
         """Return the moments by kind."""
@@ -81,6 +73,7 @@ class Experience:
         known = self._kinds.get(kind)
         self._kinds[kind] = rows if known is None else np.concatenate([known, rows])
         self._count += len(rows)
+        self._answers[kind] = {}
         if not np.isnan(rows[:, _VALUE]).all():
             self._wanted.add(kind)
 
@@ -92,6 +85,20 @@ class Experience:
         for (kind, rows), own in zip(kinds.items(), np.split(kept, ends[:-1]), strict=True):
             if own.any():
                 self._extend(kind, rows[own])
+
+
+def _worth(rows: Floats, situation: Situation) -> Worth:
+    alike = likeness(rows[:, _SITUATION], np.array(situation))
+    nearest = np.sort(np.argsort(-alike, kind="stable")[:_NEIGHBOURS])
+    rows, alike = rows[nearest], alike[nearest]
+    wanted = np.where(np.isnan(rows[:, _VALUE]), 0, alike)
+    if wanted.sum() < _SLIGHT * alike.sum():
+        return Worth()
+    among = likeness(rows[:, None, _SITUATION], rows[:, _SITUATION])
+    weights = np.linalg.solve(among + _NOISE * np.eye(len(rows)), alike)
+    weights /= weights.sum() + _DOUBT * max(1 - weights.sum(), 0)
+    change, wait = (weights @ (rows[:, _CHANGE:_VALUE] + [1, 0]) - [1, 0]).clip([-1, 0], 1)
+    return Worth(float(change), float(wait), float(rows[wanted >= wanted.max() / 2][-1, _VALUE]))
 
 
 def _ages(kinds: Iterable[Floats], today: float) -> Iterable[Floats]:
