@@ -6,12 +6,15 @@ import pytest
 from tonttu.agent import Cause, Event
 from tonttu.home.config import Home, Room
 from tonttu.home.controller import build_agent
+from tonttu.home.habits.habit import WANTED, Finding, Habit
 from tonttu.home.habits.presses import live_with
 from tonttu.home.history import History
 from tonttu.home.model import learn, with_habits
 from tonttu.home.model_file import model_text, parse_model
 from tonttu.home.replay import replay
+from tonttu.home.score import hours, intersect, spans_on, subtract
 from tonttu.home.simulator import Scenario, simulate
+from tonttu.trees import Tree
 
 START, LIGHT = 1_780_000_000 // 86_400 * 86_400, "light.kitchen"
 ROOMS = {name: Room(motion=(f"binary_sensor.{name}",)) for name in ("dining", "living")}
@@ -84,3 +87,18 @@ def test_people_who_mostly_forget_their_lights_still_have_them_put_out():
     )
     assert len(model.habits) == 5
     assert ours < plain + 0.5  # Hours wasted a day.
+
+
+def test_a_light_is_not_kept_on_over_a_sleeper_while_somebody_else_is_up():
+    scenario, light = Scenario(residents=2), "light.bedroom"
+    model = learn(simulate(scenario, days=7, seed=1).history, scenario.home)
+    later = simulate(scenario, days=3, seed=1, first_day=7)
+    sensed = [x for x in later.history.events() if not x[1].name.startswith("light.")]
+    asleep = subtract(later.truth.asleep["bedroom"], later.truth.awake["bedroom"])
+
+    def lit_h(habits):
+        commands = build_agent(scenario.home, replace(model, habits=habits)).run(sensed)
+        changes = [(x.time, x.value == "on") for x in commands if x.output == light]
+        return hours(intersect(spans_on(changes, sensed[-1][0]), asleep))
+
+    assert lit_h({light: Habit(9, None, None, Finding(Tree(WANTED), 0, 0))}) < lit_h({}) + 0.5

@@ -7,7 +7,7 @@ from tonttu.agent import Cause, Context, Decider, Event, Reason
 from tonttu.home.config import Home
 from tonttu.home.habits.habit import KEPT_S, LUX, SEEN, WANTED, Habit, Row, because, heeds_daylight
 from tonttu.home.habits.levels import NEAR_PCT, dim_to, level_reading, percent
-from tonttu.home.habits.moments import EVERY_S, DaylightMeter, Watcher, lux_sensor
+from tonttu.home.habits.moments import EVERY_S, SLEEPERS, DaylightMeter, Watcher, lux_sensor
 from tonttu.home.history import OFF, ON
 from tonttu.home.lighting.daylight import daylight_sensor
 from tonttu.trees import Tree
@@ -63,7 +63,8 @@ class Habits(Watcher):
         self._lights = {name: own for name, own in lights.items() if own}
         super().__init__(home, self._lights)
         self._room_of = {light: name for name, own in self._lights.items() for light in own}
-        self.inputs = {*self.inputs, *self._room_of}
+        self.inputs = {*self.inputs, *self._room_of, SLEEPERS}
+        self._sleepers: tuple[str, ...] = ()
         self._pressed: dict[str, Hashable] = {}  # As a person has left each in this stay.
         self._keepings: dict[str, _Keeping] = {}
         self._out_at: dict[str, float] = {}  # When a stay last ended with the light on.
@@ -71,7 +72,11 @@ class Habits(Watcher):
 
     def on_event(self, context: Context, event: Event) -> None:
         light, value, cause = event
-        if (room := self._room_of.get(light)) is None:
+        if isinstance(value, tuple) and event.name == SLEEPERS:
+            self._sleepers = value
+            for kept in [x for x in self._keepings if self._room_of[x] in value]:
+                self._let_go(context, kept)
+        elif (room := self._room_of.get(light)) is None:
             super().on_event(context, event)
         elif cause is Cause.AGENT:  # The switch-on may have had to wait.
             self._dim(context, light)
@@ -131,7 +136,8 @@ class Habits(Watcher):
             if context.value(light) != ON:
                 continue
             self._out_at[light], kept = context.now, self._habits[light].kept
-            if kept and row[SEEN] and kept.wants(row) and self.any_in_use(context):
+            left = row[SEEN] and room not in self._sleepers and self.any_in_use(context)
+            if kept and left and kept.wants(row):
                 text = f"People have left {room}, but they leave this light on"
                 context.want(light, ON, Reason(f"{text}{because(kept.tree, row)}."))
                 self._keepings[light] = keeping = _Keeping(light, context.now + KEPT_S)

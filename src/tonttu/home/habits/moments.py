@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import compress
 
 from astral import Observer
 from astral.sun import elevation
@@ -30,8 +31,11 @@ from tonttu.home.habits.habit import (
 from tonttu.home.history import OFF, ON
 from tonttu.home.lighting.daylight import Daylight
 from tonttu.home.lighting.decider import Lighting
+from tonttu.home.occupancy.household import ASLEEP
 
 EVERY_S = 60
+SLEEPERS = "Rooms with a sleeper"  # An internal sensor, which reads a tuple of their names.
+_ASLEEP = 0.5  # The chance above which a room has one.
 _LONG_MIN = 240.0  # More is not told apart, so a restart or a holiday changes nothing.
 
 
@@ -44,11 +48,23 @@ def lux_sensor(room: str) -> str:
 
 
 class TellingLighting(Lighting):
-    """Also tells the other deciders which rooms it would light. Those are the rooms in use."""
+    """Also tells the other deciders which rooms it would light. Those are the rooms in use.
+
+    It tells them of `SLEEPERS` too.
+    """
+
+    _sleepers: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return Lighting.__name__
+
+    def _decide(self, context: Context, now: float) -> None:
+        super()._decide(context, now)
+        asleep = self._tracker.chances[0, ASLEEP] > _ASLEEP
+        if (sleepers := tuple(compress(self._rooms, asleep.tolist()))) != self._sleepers:
+            self._sleepers = sleepers
+            context.publish(SLEEPERS, sleepers)
 
     def _want(self, context: Context, room: int, opening: str = "") -> None:
         super()._want(context, room, opening)
