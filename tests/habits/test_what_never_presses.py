@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tonttu.agent import Cause, Event
+from tonttu.home.config import Room
 from tonttu.home.controller import build_agent
 from tonttu.home.habits.presses import live_with
 from tonttu.home.history import History
@@ -63,3 +64,14 @@ def test_what_never_presses_teaches_no_room_to_stay_dark(intruder):
         own = [x for x in past.events() if "light." not in x[1].name or "living" in x[1].name]
         alone = with_habits(plain, History.from_events(own), home)
         assert left_to_press(home, alone, later) <= left_to_press(home, plain, later) + 2 * LATER
+
+
+def test_a_room_that_only_the_pet_uses_lights_for_its_first_guest():
+    _, past, _ = lived_with("cat")
+    room = Room(motion=("binary_sensor.spare_motion",), lights=("light.spare",))
+    home = FLAT.home.model_copy(update={"pets": 1, "rooms": {**FLAT.home.rooms, "spare": room}})
+    prowls = [(FLAT.clock(0), Event("light.spare", "off")), *tripped("spare", daily(0, 24, 6))]
+    model = learn(History.from_events([*past.events(), *prowls]), home)
+    guest = tripped("spare", 24 * (DAYS + LATER) + 22 + np.arange(20) / 180)
+    sent = [(x.output, x.value) for x in build_agent(home, model).run(guest)]
+    assert ("light.spare", "on") in sent

@@ -25,6 +25,7 @@ def learn_habits(history: History, home: Home, model: Model) -> dict[str, Habit]
     """Return each light's habit, in a home that reports its presses.
 
     That nobody presses a light shows that they do without it, or else that its habit suits them.
+    Where there is a pet, it may only show that they never go there.
     """
     if len(history):
         history = history.since(history.times[-1] - MEMORIES_DAYS[0] * DAY_S)
@@ -38,6 +39,8 @@ def learn_habits(history: History, home: Home, model: Model) -> dict[str, Habit]
     }
     if sum(switchings.presses for _, switchings in lights.values()) < LEAST_PRESSES:
         return {}
+    if model.occupancy.household.pet:
+        lights = {light: x for light, x in lights.items() if x[1].presses >= LEAST_PRESSES}
     stays = record_stays(history, home, model, {room for room, _ in lights.values()})
     habits, witnesses = {}, Witnesses(history, home, model.occupancy)
     for light, (room, switchings) in lights.items():
