@@ -6,6 +6,7 @@ import pytest
 
 from tonttu.agent import Mode
 from tonttu.home.heating.model import HeatingModel
+from tonttu.live.core import Core
 from tonttu.live.link import Change, Origin
 from tonttu.live.store import Store
 
@@ -215,3 +216,19 @@ def test_a_setting_made_while_none_could_be_read_is_the_owners_own(study, betwee
     room.report(temperature=25)
     room.wait(60).promote(Mode.SHADOW).wait(240)
     assert room.calls == [15]
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+@pytest.mark.parametrize(("found", "is_held"), [(15, False), (20, False), (23, True)])
+def test_a_setting_made_after_a_crash_is_held_unless_it_was_ours(study, found, is_held, is_late):
+    room = study().promote().wait(5)
+    room.core.commit()
+    room.core = Core(room.store, room.now)
+    room.rebuild()
+    room.attributes["temperature"] = None if is_late else found
+    room.core.connected(room.now, [], [room._change()])
+    if is_late:
+        room.wait(1).report(temperature=found)
+    assert bool(room.core.holds.held) == is_held
+    room.promote(Mode.SHADOW).wait(240)
+    assert room.attributes["temperature"] == (23 if is_held else 20)

@@ -257,7 +257,7 @@ class Core:
         if self.setup:
             seen = self.values if self.online else self._before_gap
             settled = (x for x in self.setup.outputs if x in seen and x not in self.ledger.awaited)
-            put("last seen", {x: seen[x] for x in settled if x not in self.sender.own_settings})
+            put("last seen", {x: seen[x] for x in settled})
             put("deciders", self.setup.agent.save())
 
     def commit(self, *, events: bool = True) -> None:

@@ -88,14 +88,14 @@ class Overrides:
     def after_gap(self, now: float, before: Mapping[str, str], after: Mapping[str, str]) -> None:
         """Hold the outputs that were changed while we were not connected."""
         for name, output in self._interlocks.outputs.items():
-            earlier, value, sent = (
-                before.get(name, UNAVAILABLE),
-                after[name],
-                self._sender.last.get(name),
-            )
-            ours = (
+            earlier, value = before.get(name, UNAVAILABLE), after[name]
+            sent, own = self._sender.last.get(name), self._sender.own_settings.get(name)
+            arrived = (
                 sent and output.agrees(sent.value, value) and not output.agrees(sent.value, earlier)
             )
+            ours = arrived or output.agrees(own, value)  # The home's fallback restores that.
+            if value == UNAVAILABLE != earlier:
+                self._last_read[name] = earlier
             # Bulbs come on by themselves after a power cut.
             doubtful = UNAVAILABLE in (earlier, value) or (output.is_light and value == ON)
             if earlier != value and not (ours or doubtful or output.self_acting):
@@ -104,8 +104,9 @@ class Overrides:
     def _comes_back_changed(self, output: Output, value: str) -> bool:
         """Tell whether a set point that we had moved returns as another, as in a new mode."""
         earlier, sent = self._last_read.pop(output.name, value), self._sender.last.get(output.name)
-        known = output.agrees(earlier, value) or (sent and output.agrees(sent.value, value))
-        return output.name in self._sender.own_settings and not known
+        own = self._sender.own_settings.get(output.name)
+        known = earlier, own, sent and sent.value
+        return own is not None and not any(output.agrees(each, value) for each in known)
 
     def _held(self, output: Output, hold: Hold) -> None:
         self._sender.own_settings.pop(output.name, None)  # What was set is the owner's own now.
