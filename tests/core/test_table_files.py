@@ -121,6 +121,7 @@ def test_what_only_looks_like_a_total_a_unit_or_a_number_is_kept(read, text, col
         (BODY, "t:1: the first row must name the columns"),
         ("Lamps\n" + BODY, "t:2: the first row must name the columns"),
         ("5.1,3.5,rare\n4.9,3,on\n4.7,3.2,on\n", "t:1: the first row must name the columns"),
+        ("x,y\n1,a\nfoo,b\n2,a\n3,b\n", "t:3: column 'x' holds numbers, but 'foo' is not one"),
         (CLEAN + "Total,99,,\n", "t:6: the row 'Total' does not add up"),
         ("id,x\nA,<0.1\nB,0.4\nC,0.7\nD,1.2\nE,2\nF,3\n", "t:2: column 'x' holds numbers, but"),
         ("1,2,3\n4,5,6\n", "t:1: the first row must name the columns"),

@@ -57,14 +57,16 @@ def typed(
         order, bare = list(known), [each.bare for each in known.values()]
         plain = plain_numbers(bare, separator, lambda at: place(cells.index(order[at])), marks)
         return [*map(dict(zip(order, map(float, plain), strict=True)).get, cells)]
-    if odd and is_measured:
-        if len(numbers) == len(known) and len(units) == 2 and not set(units) <= {*ascii_letters}:
-            other = next(cell for cell in known if cell not in odd)
-            fault = f"column {name!r} has both {other!r} and {odd[0]!r}; give it one unit"
-            raise InputError(fault, place(cells.index(odd[0])))
-        if len(known) > 4 * len(odd):
-            fault = f"column {name!r} holds numbers, but {odd[0]!r} is not one"
-            raise InputError(fault, place(cells.index(odd[0])))
+    has_two_units = len(units) == 2 and not set(units) <= {*ascii_letters}
+    if is_measured and has_two_units and len(numbers) == len(known):
+        other = next(cell for cell in known if cell not in odd)
+        fault = f"column {name!r} has both {other!r} and {odd[0]!r}; give it one unit"
+        raise InputError(fault, place(cells.index(odd[0])))
+    # Among codes, a word that comes only once is a slip.
+    is_slip = len(odd) == 1 == counts[odd[0]] and not (usual or odd[0][0].isdigit())
+    if (odd and is_measured and len(known) > 4 * len(odd)) or (is_slip and units[""] >= 2):
+        fault = f"column {name!r} holds numbers, but {odd[0]!r} is not one"
+        raise InputError(fault, place(cells.index(odd[0])))
     return [*map(_usual_spellings(cell for cell, _ in counts.most_common()).get, cells)]
 
 
