@@ -79,6 +79,16 @@ def test_a_light_that_nobody_presses_in_a_home_of_presses_is_left_off(by_hand, m
     assert with_habits(model, history, HOME).habits["light.bathroom"].presses > 0
 
 
+def test_a_dearer_dark_takes_more_evidence_to_keep_a_light_off(model):
+    unwanted = Leaf(UNWANTED, {UNWANTED: 15, WANTED: 3})
+    habit = written(model, "light.kitchen", Threshold(HOUR, 18, unwanted, WANTED))
+    lit = {
+        cost: "on" in commands(build_agent(HOME, habit, dark_cost=cost), ENTER)
+        for cost in (0.1, 0.25, 0.9, 1.1, 10)
+    }
+    assert lit == {0.1: False, 0.25: False, 0.9: False, 1.1: True, 10: True}
+
+
 def test_the_trees_find_the_residents_tastes(model):
     hall = [says(model, "light.hall", hour=hour) for hour in (7.5, 12.0, 19.0)]
     assert hall == [WANTED, UNWANTED, WANTED]

@@ -40,13 +40,14 @@ def build_agent(
     lighting, belief = list[Decider]([fallback]), None
     if model:
         model.check_fits(home)
-        habits = habit_deciders(home, model.habits, lambda light: agent.why(light), fallback.timed)
-        kind = TellingLighting if habits else Lighting
         dark_cost = home.dark_cost if dark_cost is None else dark_cost
+        followed = model.habits_at(dark_cost)
+        habits = habit_deciders(home, followed, lambda light: agent.why(light), fallback.timed)
+        kind = TellingLighting if habits else Lighting
         learned = kind(home, model, dark_cost)
         lighting, belief = [*lighting, learned, *habits], learned.belief
         if any(room.late_s for room in home.rooms.values()):
-            choosy = [light for light, habit in model.habits.items() if habit.in_use]
+            choosy = [light for light, habit in followed.items() if habit.in_use]
             lighting.append(Ahead(home, belief, dark_cost, skip=choosy))
     deciders = list(deciders)
     believed = any(BELIEFS in (decider.inputs or ()) for decider in deciders)

@@ -34,6 +34,10 @@ class Model:
     checks: tuple[Check, ...]
     habits: Mapping[str, Habit] = field(default_factory=dict)  # Of the lights that people press.
 
+    def habits_at(self, dark_cost: float) -> dict[str, Habit]:
+        """Return each light's habit, as it is followed at a dark cost."""
+        return {light: habit.at(dark_cost) for light, habit in self.habits.items()}
+
     def timers_s(self, dark_cost: float) -> dict[str, float]:
         """Return the rooms that fall back to a timer at this dark cost, with its seconds."""
         found = (check.better_timer_s(dark_cost) for check in self.checks)
@@ -47,7 +51,7 @@ class Model:
         if timers := self.timers_s(dark_cost):
             listed = ", ".join(f"{name} ({seconds / 60:g} min)" for name, seconds in timers.items())
             text += f" It has done no better than a timer, so one runs, in: {listed}."
-        if followed := [light for light, habit in self.habits.items() if habit.in_use]:
+        if followed := [x for x, habit in self.habits_at(dark_cost).items() if habit.in_use]:
             text += f" Switching on follows what presses have shown for: {', '.join(followed)}."
         return text
 

@@ -87,7 +87,8 @@ def record_stays(
 
 def unwanted_spans(history: History, home: Home, model: Model) -> dict[str, Spans]:
     """Return when each room was in use, and its habits say that people do without its lights."""
-    trees = {light: habit.wanted for light, habit in model.habits.items() if habit.wanted}
+    followed = model.habits_at(home.dark_cost)
+    trees = {light: habit.wanted for light, habit in followed.items() if habit.wanted}
     lights = {name: home.rooms[name].lights for name in model.occupancy.rooms}
     rooms = [name for name, own in lights.items() if own and trees.keys() >= set(own)]
     spans: dict[str, list[tuple[float, float]]] = {name: [] for name in lights}

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 from tonttu.trees import Tree
 from tonttu.trees.conditions import Conditions, Within, branches, narrowed, simplified
-from tonttu.trees.nodes import Leaf, Node, walk
+from tonttu.trees.nodes import Leaf, Node, Threshold, walk
 
 # Every column is a number, and a yes is 1. Two-way questions spread few presses least thinly.
 HOUR, LUX, SUN, WEEKEND, SEEN = "hour", "lux", "sun", "weekend", "seen"
 UNUSED, USED, QUIET = "unused_min", "used_min", "quiet_s"
 WANTED, UNWANTED = "wanted", "not wanted"
 STEPS_AN_HOUR = 4
+_PRESS_H = 0.25  # The dark cost at which a missing light and a needless one are a press each.
 KEPT_S = 3600  # The longest that a light is kept on for people who have left its room.
 FROM, TO = "from ", "to "  # With a room's name: where the last movement before or after a stay was.
 _WAYS = {FROM: "come from", TO: "go to"}
@@ -82,6 +83,14 @@ class Habit:
         """Whether it changes anything."""
         return any(self.findings)
 
+    def at(self, dark_cost: float) -> "Habit":
+        """Return it for a dark cost. A higher one needs more evidence to withhold light."""
+        if not self.wanted or dark_cost <= _PRESS_H:
+            return self
+        tree = Tree(_wary(self.wanted.tree.root, dark_cost / _PRESS_H))
+        wanted = self.wanted._replace(tree=tree)
+        return replace(self, wanted=wanted if wanted.ever_says(UNWANTED) else None)
+
     def sentences(self) -> list[str]:
         """Say when the light is wanted, how bright, and when it stays on."""
         outcomes = "it is {}".format, "it is set to {}%".format, _STAYING.__getitem__
@@ -89,6 +98,15 @@ class Habit:
         return [
             x for finding, outcome in found if finding for x in _sentences(finding.tree, outcome)
         ]
+
+
+def _wary(node: Node, odds: float) -> Node:
+    """Relabel the leaves, with each wish for the light, and one unseen, counted `odds` times."""
+    if isinstance(node, Threshold):
+        return Threshold(node.column, node.at, _wary(node.at_most, odds), _wary(node.above, odds))
+    assert isinstance(node, Leaf)
+    wanted, unwanted = (node.counts.get(label, 0) for label in (WANTED, UNWANTED))
+    return Leaf(WANTED) if odds * (wanted + 1) > unwanted + 1 else node
 
 
 def heeds_daylight(tree: Tree) -> bool:

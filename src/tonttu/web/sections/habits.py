@@ -10,7 +10,8 @@ from tonttu.web.section import Section, Visit
 def _habits(service: Service) -> dict[str, Habit]:
     if not (setup := service.core.setup) or not setup.model:
         return {}
-    return {light: x for light, x in setup.model.habits.items() if light in setup.outputs}
+    followed = setup.model.habits_at(setup.home.dark_cost)
+    return {light: x for light, x in followed.items() if light in setup.outputs}
 
 
 section = Section("Habits", shown=lambda service: bool(_habits(service)))
