@@ -3,7 +3,8 @@
     python benchmarks/habits.py [--data FOLDER]
 
 FOLDER holds a real home's home.toml and history.csv, whose lights were switched by hand. The first
-half is learned from, and the second is held out. docs/habits.md defines the measure.
+half is learned from, and the second is held out, and then the other way round. docs/habits.md
+defines the measure.
 """
 
 import argparse
@@ -56,15 +57,21 @@ def three_ways(home, model, days, lamp_lux=0):
 def real(folder):
     home = read_home(folder / "home.toml")
     history = read_history(folder / "history.csv", timezone=home.zone, entities=home.entity_ids)
-    learned, held_out = split(as_presses(history, home.outputs), home)
+    first, second = split(as_presses(history, home.outputs), home)
+    print(f"Real presses in {folder.name}, held out, with 95% intervals over days.")
+    print("A CSV has no causes, so every change of a light is taken for a press.\n")
+    held_out_presses(home, first, second)
+    print("With the halves swapped:\n")
+    held_out_presses(home, second, first)
+
+
+def held_out_presses(home, learned, held_out):
     model = learn(learned, home)
     keeping = build_agent(home, model)
     keeping.set_modes(dict.fromkeys(home.outputs, Mode.OFF_ONLY))
     lives = [*three_ways(home, model, held_out), live_with(keeping, held_out, home)]
     names = ["Off only", "No habits", "Habits", "Habits, but never switching on"]
     savings = [lived.saving for lived in lives]
-    print(f"Real presses in {folder.name}, held out, with 95% intervals over days.")
-    print("A CSV has no causes, so every change of a light is taken for a press.\n")
     table(
         ["Policy", "Presses", "Saved", "Wrong", "Net share saved"],
         [
